@@ -1,6 +1,7 @@
-# Every target sets up what it needs, in .venv and build/.
+# Every target sets up what it needs, in .venv, .venv-docs and build/.
 PYTHON ?= python3
 VENV ?= .venv
+DOCS_VENV ?= .venv-docs
 # pytest's arguments, in place of all the tests.
 TESTS ?=
 # The demo's arguments, such as --device cpu.
@@ -17,7 +18,7 @@ export CTCX_XLA_INCLUDE := $(HEADERS)/jaxlib/include
 GPU := $(shell nvidia-smi --list-gpus 2>/dev/null | grep '^GPU')
 export CUDAARCHS ?= $(if $(GPU),native,75)
 
-.PHONY: demo test sanitize benchmark lint format build
+.PHONY: demo test sanitize benchmark docs lint format build
 
 demo: build
 	$(BIN)/python examples/digits.py $(DEMO)
@@ -30,6 +31,9 @@ sanitize: $(VENV)/.test
 
 benchmark: build $(VENV)/.test
 	$(BIN)/python benchmarks/run.py
+
+docs: $(DOCS_VENV)/.docs
+	PATH="$(abspath $(DOCS_VENV))/bin:$$PATH" mkdocs build
 
 lint: build $(VENV)/.test
 	$(BIN)/ruff check .
@@ -54,4 +58,9 @@ $(VENV)/.base: ci/requirements.txt ci/requirements-headers.txt
 
 $(VENV)/.test: ci/requirements-test.txt $(VENV)/.base
 	$(BIN)/python -m pip install --quiet -r ci/requirements.txt -r ci/requirements-test.txt
+	touch $@
+
+$(DOCS_VENV)/.docs: ci/requirements-docs.txt
+	$(PYTHON) -m venv $(DOCS_VENV)
+	$(DOCS_VENV)/bin/python -m pip install --quiet -r ci/requirements-docs.txt
 	touch $@

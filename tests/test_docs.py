@@ -3,6 +3,7 @@
 Each of the README's runs alone, with no framework but its own.
 """
 
+import ast
 import re
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def test_readme(snippet):
 
 
 def test_every_link_leads_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
@@ -49,6 +50,26 @@ def test_every_link_leads_somewhere():
                 titles = re.findall("^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in titles]
                 assert anchor in anchors, (page.name, path, anchor)
+
+
+def public_names():
+    """Each public module's `__all__`, read from the source so that no framework is imported."""
+    for path in (ROOT / "python" / "ctcx").rglob("*.py"):
+        module = ".".join(path.relative_to(ROOT / "python").with_suffix("").parts)
+        module = module.removesuffix(".__init__")
+        if "._" in module:
+            continue
+        for statement in ast.parse(path.read_text(encoding="utf-8")).body:
+            if ast.unparse(statement).startswith("__all__"):
+                yield from ((module, name) for name in ast.literal_eval(statement.value))
+
+
+def test_the_reference_covers_every_public_name():
+    pages = [page.read_text("utf-8") for page in (ROOT / "docs" / "reference").glob("*.md")]
+    shown = set(re.findall(r"^::: (\S+)", "\n".join(pages), re.MULTILINE))
+    names = list(public_names())
+    assert ("ctcx", "ctc_loss") in names
+    assert [(module, x) for module, x in names if not shown & {module, f"{module}.{x}"}] == []
 
 
 @pytest.mark.parametrize("page", [page for page, script in PAGES.items() if script.strip()])
