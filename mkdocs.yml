@@ -64,7 +64,6 @@ nav:
       - docs/gpu.md
       - docs/memory.md
       - docs/recipes.md
-      - docs/examples.md
       - docs/troubleshooting.md
   - Align:
       - docs/alphabets.md

@@ -1,65 +1,73 @@
-"""Saves results, and makes the documentation's tables and chart from what is saved."""
+"""Saves results, and fills the pages and draws the chart from what is saved."""
 
 import importlib
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import summary
 
 _ROOT = Path(__file__).parents[1]
-PAGE = _ROOT / "docs" / "performance.md"
-README = _ROOT / "README.md"
+RESULTS = _ROOT / "benchmarks" / "results"
+TABLES_PAGE = RESULTS / "README.md"
+CHART = _ROOT / "docs" / "benchmark.png"
+SUMMARIES = {
+    _ROOT / "README.md": summary.for_readme,
+    _ROOT / "docs/performance.md": summary.for_manual,
+}
 
 
-class Folders(NamedTuple):
-    results: Path = _ROOT / "benchmarks" / "results"
-    docs: Path = PAGE.parent
-    readme: Path = README.parent
-
-
-def save(folders: Folders, section: str, machine: str, results: Any) -> None:
-    folders.results.mkdir(parents=True, exist_ok=True)
+def save(folder: Path, section: str, machine: str, results: Any) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     text = json.dumps({"machine": machine, "results": results}, indent=1)
-    draft = folders.results / f"{section}.draft"  # so that a run that is killed leaves a whole file
-    draft.write_text(text + "\n")
+    draft = folder / f"{section}.draft"  # so that a run that is killed leaves a whole file
+    draft.write_text(text + "\n", encoding="utf-8")
     draft.replace(draft.with_suffix(".json"))
 
 
-def with_table(page: str, name: str, table: str) -> str:
-    """Replaces what stands between <!-- name --> and <!-- /name -->."""
-    start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
-    pattern = f"{re.escape(start)}.*?{re.escape(end)}"
-    page, count = re.subn(pattern, lambda _: f"{start}\n\n{table}\n\n{end}", page, flags=re.S)
-    if count != 1:
-        raise ValueError(f"the page must hold {start} and {end} once; it has {count} such pairs")
-    return page
+def load(folder: Path) -> dict[str, summary.Saved]:
+    """What each section has saved, by its name."""
+    return {
+        path.stem: summary.Saved(**json.loads(path.read_text(encoding="utf-8")))
+        for path in sorted(folder.glob("*.json"))
+        if (Path(__file__).with_name("sections") / f"{path.stem}.py").exists()
+    }
 
 
-def _load(folders: Folders, section: str) -> dict[str, Any] | None:
-    path = folders.results / f"{section}.json"
-    return json.loads(path.read_text()) if path.exists() else None
+def filled(page: Path, parts: Mapping[str, str]) -> str:
+    """The page's text, with each part between its markers, <!-- name --> and <!-- /name -->."""
+    text = page.read_text(encoding="utf-8")
+    for name, part in parts.items():
+        start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
+        pieces = re.split(f"{re.escape(start)}.*?{re.escape(end)}", text, flags=re.DOTALL)
+        if len(pieces) != 2:
+            raise ValueError(f"{page} must hold {start} and {end} exactly once")
+        text = f"{start}\n\n{part}\n\n{end}".join(pieces)
+    return text
 
 
-def write_pages(folders: Folders, sections: list[str]) -> None:
-    page, readme = (path.read_text(encoding="utf-8") for path in (PAGE, README))
-    for name in sections:
-        if saved := _load(folders, name):
-            section = importlib.import_module(f"sections.{name}")
-            page = with_table(page, f"{name}-machine", f"Measured on: {saved['machine']}.")
-            for marker, table in section.tables(saved["results"]).items():
-                page = with_table(page, marker, table)
-            if hasattr(section, "headlines"):
-                for marker, table in section.headlines(saved["results"]).items():
-                    readme = with_table(readme, marker, table)
-    folders.docs.mkdir(parents=True, exist_ok=True)
-    (folders.docs / PAGE.name).write_text(page, encoding="utf-8")
-    (folders.readme / README.name).write_text(readme, encoding="utf-8")
+def all_tables(saved: Mapping[str, summary.Saved]) -> dict[str, str]:
+    parts = {}
+    for name, (machine, results) in saved.items():
+        parts[f"{name}-machine"] = f"Measured on: {machine}."
+        parts |= importlib.import_module(f"sections.{name}").tables(results)
+    return parts
 
 
-def draw_chart(folders: Folders) -> None:
-    speed, footprint = _load(folders, "speed"), _load(folders, "footprint")
-    if speed and footprint:
-        import chart  # only now, since nothing else needs matplotlib
+def write_tables(folder: Path) -> None:
+    """Writes the page of all tables beside the results that are saved in the folder."""
+    text = filled(TABLES_PAGE, all_tables(load(folder)))
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / TABLES_PAGE.name).write_text(text, encoding="utf-8")
 
-        path = folders.docs / "benchmark.png"
-        chart.draw(speed["results"], footprint["results"], speed["machine"], path)
+
+def write_manual() -> None:
+    """Brings the README, the performance page and the chart up to the checkout's results."""
+    import chart  # only now, since nothing else needs matplotlib
+
+    saved = load(RESULTS)
+    for page, parts in SUMMARIES.items():
+        page.write_text(filled(page, parts(saved)), encoding="utf-8")
+    chart.draw(saved["speed"].results, saved["footprint"].results, saved["speed"].machine, CHART)

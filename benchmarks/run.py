@@ -58,7 +58,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=5, help="the turns that each contender takes")
     add("--memory-cap", type=float, default=8, metavar="GB", help="for each process")
     add("--seconds", type=float, help="end any worker that is still running after this long")
-    add("--output", type=Path, help="a folder for the results, page and chart, apart from the tree")
+    add(
+        "--output",
+        type=Path,
+        help="a folder for the results and tables; the manual is left as it is",
+    )
     add("--smoke", action="store_true", help="try the code on tiny inputs; needs --output")
     add("--redraw", action="store_true", help="measure nothing, and use the saved results")
     arguments = parser.parse_args()
@@ -77,8 +81,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    output = arguments.output
-    folders = publish.Folders(output, output, output) if output else publish.Folders()
+    folder = arguments.output or publish.RESULTS
     settings = Settings(
         device=arguments.device,
         frameworks=tuple(arguments.frameworks),
@@ -96,7 +99,7 @@ def main() -> int:
         try:
             measured = section.measure(settings)
             for results in measured if isinstance(measured, Iterator) else [measured]:
-                publish.save(folders, name, description, results)
+                publish.save(folder, name, description, results)
         except ChildProcessError as error:
             print(error, file=sys.stderr, flush=True)
             failed.append(name)
@@ -107,9 +110,9 @@ def main() -> int:
             print(f"\n{title}:\n{table}")
         print(f"\nThis section took {time.monotonic() - start:.0f} s.\n", flush=True)
 
-    publish.write_pages(folders, [name for names in SECTIONS.values() for name in names])
-    if settings.device == "cpu":
-        publish.draw_chart(folders)
+    publish.write_tables(folder)
+    if not arguments.output:
+        publish.write_manual()
     if failed:
         print(f"These sections did not finish: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0

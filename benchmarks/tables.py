@@ -15,7 +15,7 @@ def select(records: Iterable[Record], **fields: Any) -> list[Record]:
     return [r for r in records if all(r.get(name) == value for name, value in fields.items())]
 
 
-def figure(records: Iterable[Record], name: str, **fields: Any) -> float | None:
+def figure(records: Iterable[Record], name: str, /, **fields: Any) -> float | None:
     matches = select(records, **fields)
     assert len(matches) <= 1, f"{fields} match several records"
     return matches[0].get(name) if matches else None

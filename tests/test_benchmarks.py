@@ -5,7 +5,6 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ import harness
 import publish
 import run
 import shapes
+import summary
 import tables
 from sections import gpu, head
 
@@ -23,28 +23,45 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks 
 SMOKE = harness.Settings("cpu", ("torch",), rounds=1, memory_cap=8 * 10**9, smoke=True)
 
 
-def test_one_command_saves_results_and_writes_the_page_and_the_chart(tmp_path):
+def test_one_command_saves_results_and_writes_their_tables(tmp_path):
     pytest.importorskip("torch")
-    pytest.importorskip("matplotlib")
     command = [sys.executable, run.__file__, "--smoke", "--output", tmp_path]
     subprocess.run([*command, "speed", "footprint", "hour", "--frameworks", "torch"], check=True)
 
     records = json.loads((tmp_path / "speed.json").read_text())["results"]
-    page = (tmp_path / "performance.md").read_text(encoding="utf-8")
+    page = (tmp_path / "README.md").read_text(encoding="utf-8")
     own, ours = (
         tables.figure(records, "seconds", inputs="chars", contender=c) for c in ("own", "ours")
     )
     assert re.search(rf"\| chars +\| {tables.ms(own)} +\| {tables.ms(ours)} ", page)
     speed_up = tables.number(own / ours, "x")
     assert re.search(rf"\| chars +\| {speed_up} ", page)
-    readme = (tmp_path / "README.md").read_text(encoding="utf-8")
-    assert re.search(rf"15 s utterances [^|]*\| {speed_up} ", readme)
     assert not re.search(r"\b(targets?|met)\b", page)
-    assert (tmp_path / "benchmark.png").read_bytes().startswith(b"\x89PNG")
 
-    (tmp_path / "performance.md").unlink()
+    saved = publish.load(publish.RESULTS) | publish.load(tmp_path)  # with torch as the only peer
+    assert re.search(rf"15 s utterances .*\| {speed_up} ", summary.for_manual(saved)["speed"])
+
+    (tmp_path / "README.md").unlink()
     subprocess.run([*command, "--redraw"], check=True)
-    assert (tmp_path / "performance.md").read_text(encoding="utf-8") == page
+    assert (tmp_path / "README.md").read_text(encoding="utf-8") == page
+
+
+def test_the_pages_show_the_saved_results():
+    """If this fails, run `benchmarks/run.py --redraw`."""
+    pytest.importorskip("torch")
+    saved = publish.load(publish.RESULTS)
+    assert saved.keys() >= set(run.SECTIONS["cpu"])
+    for page, parts in (publish.SUMMARIES | {publish.TABLES_PAGE: publish.all_tables}).items():
+        assert publish.filled(page, parts(saved)) == page.read_text(encoding="utf-8")
+
+
+def test_the_chart_is_drawn_from_the_saved_results(tmp_path):
+    pytest.importorskip("matplotlib")
+    import chart
+
+    saved = publish.load(publish.RESULTS)
+    chart.draw(saved["speed"].results, saved["footprint"].results, "", tmp_path / "chart.png")
+    assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("framework", tables.PEERS)
@@ -101,7 +118,7 @@ def test_the_gpu_section_runs_on_the_cpu_too_and_keeps_its_targets_out_of_the_pa
     assert all(record["launches"] >= 1 for record in results["profiles"])
     assert 0 < max(record.get("error", 0) for record in results["profiles"]) < 1e-3
 
-    page = (tmp_path / "performance.md").read_text(encoding="utf-8").partition("## GPU")[2]
+    page = (tmp_path / "README.md").read_text(encoding="utf-8").partition("## GPU")[2]
     for table in gpu.tables(results).values():
         assert "mandarin 5,001" in table or "32,000 classes" in table
         assert table in page
@@ -119,6 +136,8 @@ def test_the_gpu_tables_take_any_part_of_the_results():
     profile = times[2] | dict(launches=3, longest={kernel: 1e-6, "Memcpy HtoD (Pinned)": 2e-6})
     results = {"times": times, "profiles": [profile]}
     assert re.search(r"chars +\| 9.00 +\| 8.00 .* 4.00x", gpu.tables(results)["gpu"])
+    parts = publish.all_tables({"gpu": summary.Saved("a GPU", results)})
+    assert parts["gpu"] in publish.filled(publish.TABLES_PAGE, parts)
     notes = gpu.notes(results)
     assert re.search(r"chars: speed-up +\| 4.00x +\| ≥ 5x: NOT met", notes["targets"])
     assert "rows 1.00, HtoD 2.00" in notes["ctcx in torch"]
@@ -188,24 +207,18 @@ def test_the_streaming_model_sees_its_own_frame_and_no_later_one():
     assert images.grad.any(dim=2).nonzero()[:, -1].max() == 2 * 15 + 1
 
 
-def test_the_page_has_a_place_for_the_machine_of_each_section():
-    page = Path(publish.PAGE).read_text(encoding="utf-8")
-    for section in (*run.SECTIONS["cpu"], *run.SECTIONS["cuda"]):
-        assert "a machine" in publish.with_table(page, f"{section}-machine", "a machine")
-
-
 def test_the_decoding_section_fills_its_tables_with_whatever_peers_there_are(monkeypatch, tmp_path):
     from sections import decoding
 
     monkeypatch.setattr(decoding, "_apart", lambda _, function, *arguments: function(*arguments))
-    results, folders = decoding.measure(SMOKE), publish.Folders(*[tmp_path] * 3)
+    results = decoding.measure(SMOKE)
     ours, greedy = (
         tables.select(results["decoders"], trial="pieces", name=name)[0]["tuning"]
         for name in (decoding.OURS.name, "greedy")
     )
     assert ours < greedy  # since the smoke run's model knows the prompts' words
     assert len({record["words"] for record in results["long"]}) == 1
-    publish.save(folders, "decoding", "a machine", results)
-    publish.write_pages(folders, ["decoding"])
-    page = (tmp_path / "performance.md").read_text(encoding="utf-8")
+    publish.save(tmp_path, "decoding", "a machine", results)
+    publish.write_tables(tmp_path)
+    page = (tmp_path / "README.md").read_text(encoding="utf-8")
     assert all(table in page for table in decoding.tables(results).values())

@@ -5,6 +5,7 @@ Each of the README's runs alone, with no framework but its own.
 
 import ast
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,7 @@ def test_the_reference_covers_every_public_name():
 def test_page(page, tmp_path):
     script = tmp_path / f"page_{Path(page).stem}.py"  # a file, since some compilers read the source
     script.write_text(PAGES[page], encoding="utf-8")
+    shutil.copytree(ROOT / "tests" / "data", tmp_path / "tests" / "data")  # examples may read it
     result = try_python(script, cwd=tmp_path)
     missing = re.search(
         r"No module named '(torch|jax|optax|tensorflow|keras|mlx|paddle|onnx\w*)'\s*$",

@@ -48,18 +48,6 @@ def tables(records: list[Record]) -> dict[str, str]:
     }
 
 
-def headlines(records: list[Record]) -> dict[str, str]:
-    def errors(name: str) -> str:
-        theirs = min(r["error"] for r in select(records, inputs=name, contender="own"))
-        return f"{error(worst_error(records, name))}, and the best of theirs by {error(theirs)}"
-
-    text = (
-        f"On 4,000 frames of random logits, the float32 gradient is off by {errors('long')}.\n"
-        f"On a trained model with the right transcript, it is off by {errors('speech')}."
-    )
-    return {"error": text}
-
-
 def notes(records: list[Record]) -> dict[str, str]:
     rows = ([name, at_most(worst_error(records, name), MOST_ERROR)] for name in INPUTS)
     return {"targets": table(["input", "gradient error"], rows)}

@@ -31,7 +31,7 @@ def _over_products(records: list[Record]) -> float | None:
     )
 
 
-def _beyond(records: list[Record], contender: str) -> float | None:
+def working_memory(records: list[Record], contender: str) -> float | None:
     """The peak, less the gradients. The inputs were there before."""
     for record in select(records, contender=contender):
         frames, batch, classes, _ = record["shape"]
@@ -56,7 +56,7 @@ def time_table(records: list[Record]) -> str:
 
 def tables(results: Results) -> dict[str, str]:
     memory = (
-        [*titles, *(mb(_beyond(found, contender)) for contender in LAYERS.values())]
+        [*titles, *(mb(working_memory(found, contender)) for contender in LAYERS.values())]
         for *titles, found in _rows(results["footprints"])
     )
     return {
@@ -71,7 +71,7 @@ def notes(results: Results) -> dict[str, str]:
         for name, framework, found in _rows(results["times"])
     ]
     memory = [
-        [name, framework, at_most(ratio(_beyond(found, "head_fused"), 1e6), MOST_MB, " MB")]
+        [name, framework, at_most(ratio(working_memory(found, "head_fused"), 1e6), MOST_MB, " MB")]
         for name, framework, found in _rows(results["footprints"])
         if name != LONGER
     ]

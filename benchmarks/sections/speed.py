@@ -17,12 +17,6 @@ from tables import (
 
 INPUTS = (*SHAPES, "speech")
 ALL_INPUTS = (*INPUTS, "one of long", *FURTHER_SHAPES)
-HEADLINE = {
-    "english": "short utterances",
-    "chars": "15 s utterances",
-    "bpe": "word pieces",
-    "mandarin": "Chinese characters",
-}
 
 # The least speed-ups over the fastest peer, and over torch's own loss.
 OVER_FASTEST = {"english": 25, "chars": 75, "long": 100, "ocr": 14, "one of long": 80}
@@ -39,7 +33,7 @@ def _seconds(records: list[Record], framework: str, name: str) -> list[float | N
     return [figure(trial, "seconds", contender=c) for c in ("own", "ours")]
 
 
-def _speed_ups(records: list[Record], name: str) -> list[str]:
+def speed_ups(records: list[Record], name: str) -> list[str]:
     return [number(ratio(*_seconds(records, framework, name)), "x") for framework in PEERS]
 
 
@@ -48,22 +42,14 @@ def tables(records: list[Record]) -> dict[str, str]:
     times = (
         [name, *(ms(x) for f in PEERS for x in _seconds(records, f, name))] for name in ALL_INPUTS
     )
-    speed_ups = (
-        [name, *_speed_ups(records, name), number(over_fastest(select(records, inputs=name)), "x")]
+    ratios = (
+        [name, *speed_ups(records, name), number(over_fastest(select(records, inputs=name)), "x")]
         for name in ALL_INPUTS
     )
     return {
-        "speed-ups": table(["input", *PEERS.values(), "the fastest"], speed_ups),
+        "speed-ups": table(["input", *PEERS.values(), "the fastest"], ratios),
         "times": table(["ms", *titles], times),
     }
-
-
-def headlines(records: list[Record]) -> dict[str, str]:
-    rows = (
-        [f"{title} ({' x '.join(map('{:,}'.format, SHAPES[name]))})", *_speed_ups(records, name)]
-        for name, title in HEADLINE.items()
-    )
-    return {"speed": table(["frames x batch x classes x labels", *PEERS.values()], rows)}
 
 
 def notes(records: list[Record]) -> dict[str, str]:

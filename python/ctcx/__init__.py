@@ -1,4 +1,4 @@
-"""One Connectionist Temporal Classification loss for every array framework."""
+"""Connectionist Temporal Classification: training, alignment and decoding, in any framework."""
 
 from ctcx._api.head import linear_ctc_loss
 from ctcx._api.loss import ctc_loss, ctc_loss_and_grad, posteriors, priors
