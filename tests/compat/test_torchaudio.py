@@ -2,10 +2,12 @@
 
 import dataclasses
 import json
+import math
 from pathlib import Path
 
 import pytest
 
+import ctcx
 import oracle
 from compat.torch_cases import described, tensors, torch
 from ctcx.compat.torchaudio import TokenSpan, forced_align, merge_tokens
@@ -133,3 +135,20 @@ def test_wrong_shapes_are_refused():
 def test_merge_tokens_cannot_count_a_blank_from_the_end():
     with pytest.raises(ValueError, match="blank must not be negative"):
         merge_tokens(torch.tensor([1, 4]), torch.zeros(2), blank=-1)
+
+
+def test_the_settings_that_stand_in_for_ctc_decoder(tmp_path):
+    """The module's table, for ctc_decoder(lexicon, tokens, lm, lm_weight=2, word_score=0)."""
+    arpa = "\\data\\\nngram 1=4\n\\1-grams:\n-99 <s>\n-1 </s>\n-1 hi\n-2 ho\n\\end\\\n"
+    (tmp_path / "lm.arpa").write_text(arpa, "utf-8")
+    decoder = ctcx.Decoder(
+        ctcx.Alphabet(["-", "|", "h", "i", "o"], blank=0),
+        ctcx.NGramModel(tmp_path / "lm.arpa"),
+        vocabulary=["hi", "ho"],
+        unknown_word_cost=math.inf,
+        lm_weight=2 / math.log(10),
+        word_bonus=0,
+    )
+    ((best,),) = decoder.decode(20 * torch.eye(5)[None, [2, 3, 1, 0, 2, 4]], torch.tensor([6]))
+    assert best.text == "hi ho"
+    assert best.score == pytest.approx(2 * (-1 - 2 - 1), abs=1e-4)  # lm_weight times log10 P

@@ -23,9 +23,8 @@ class Hypotheses:
 @dataclass(frozen=True)
 class Continuations:
     prefixes: PrefixState
-    totals: NDArray[
-        Any
-    ]  # [N, V]: that of each prefix and then each class; -inf if it was not scored
+    # [N, V]: the log-probability of each prefix followed by each class, or -inf if not scored.
+    totals: NDArray[Any]
 
 
 class JointScorer:

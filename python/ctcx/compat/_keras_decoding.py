@@ -18,11 +18,23 @@ def ctc_decode(
     merge_repeated: bool = True,
     mask_index: int | None = 0,
 ) -> tuple[Any, Any]:
-    """`keras.ops.ctc_decode`, of logits [B, T, V]. `mask_index` is the blank; None is the last.
+    """`keras.ops.ctc_decode`.
+
+    A sequence with NaN gets no labels and the score NaN. A narrow beam may keep other prefixes than
+    Keras's does, so scores can differ a little.
+
+    Args:
+        inputs: Logits [B, T, V].
+        sequence_lengths: Each sequence's number of frames.
+        strategy: "greedy" or "beam_search".
+        beam_width: How many prefixes the beam search keeps.
+        top_paths: How many results the beam search gives.
+        merge_repeated: Whether greedy decoding gives a label only once if it lasts several frames.
+        mask_index: The blank's class. None is the last.
 
     Returns:
         Labels [top_paths, B, T] padded with -1, and scores [B, top_paths]. The beam search gives
-        log-probabilities. The greedy strategy gives one path, and minus the sum of its logits.
+            log-probabilities. Greedy decoding gives one path, and minus the sum of its logits.
     """
     if strategy not in ("greedy", "beam_search"):
         raise ValueError(f"strategy must be 'greedy' or 'beam_search'; got {strategy!r}")

@@ -81,11 +81,16 @@ class PadWithBlanks(_OfLengths):
     """`PadWithBlanks(blank)(logits, lengths)` makes each frame past a length a certain blank.
 
     Such frames add nothing to a loss or to a decoding with the same `blank`, and get no gradient.
-    So a model that ends with this layer needs no other way to tell its frame counts.
+    So a model that ends with this layer needs no other way to tell its frame counts. `predict`
+    returns those frames too.
 
     In training, a length that is negative, not whole, or more than T raises an error. Outside
     training, such a sequence gets NaN: the layer then uses no op of ctcx, so that the model can be
     served without ctcx.
+
+    Args:
+        blank: The blank's class. A negative one counts from the end.
+        **keywords: Those of any Keras layer.
     """
 
     def __init__(self, blank: int = 0, **keywords: Any) -> None:

@@ -43,9 +43,16 @@ class _Candidates:
 
 
 class CTCPrefixScorer(_original()):  # type: ignore[misc]
-    """Scores are always exact, so `window_margin` has no effect.
+    """ESPnet's scorer, computed by [`ctcx.PrefixScorer`][ctcx.PrefixScorer].
 
-    They stay exact in a stream, where ESPnet lets a hypothesis have only blanks in new frames.
+    The scores are exact, as ESPnet's are with a window margin of 0. They stay exact in a stream,
+    where ESPnet lets a hypothesis have only blanks in new frames, so streamed results may differ.
+    The methods are those that ESPnet's beam searches call.
+
+    Args:
+        ctc: The model's CTC module, whose blank is class 0.
+        eos: The class that ends a sentence.
+        window_margin: Has no effect.
     """
 
     _scorer: JointScorer

@@ -1,6 +1,13 @@
 """Keras 3's CTC losses and decoder, and layers for padded batches, on TensorFlow, JAX and torch.
 
-Import this module before loading a saved model that holds one of them.
+Import this module before loading a saved model that holds one of them. The functions also take the
+symbolic tensors of a functional model. A label or length that a mixed policy may have rounded is
+refused, and so is a length that is not whole.
+
+The layers take sequences [B, T, ...] and their lengths, [B] or [B, 1]. They round nothing under a
+mixed policy, and export as plain ops. They exist because Keras 3.16 drops a mask at every
+convolutional and recurrent layer, with only a warning. Of all these names, only `ctc_batch_cost`
+also works with tf_keras.
 """
 
 import importlib
@@ -44,7 +51,17 @@ def ctc_loss(
     zero_infinity: bool = False,
     on_invalid: OnInvalid = "raise",
 ) -> Any:
-    """`keras.ops.ctc_loss`: the losses [B] of logits [B, T, V]. `mask_index` is the blank."""
+    """`keras.ops.ctc_loss`: the loss of each sequence, [B].
+
+    Args:
+        target: The labels [B, L].
+        output: Logits [B, T, V].
+        target_length: Each sequence's number of labels.
+        output_length: Each sequence's number of frames.
+        mask_index: The blank's class.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
+    """
     arguments = target, output, target_length, output_length
     if any(isinstance(argument, keras.KerasTensor) for argument in arguments):
         return _CTCLoss(mask_index, zero_infinity, on_invalid=on_invalid).symbolic_call(*arguments)
@@ -94,10 +111,23 @@ class _CTCLoss(keras.Operation):
 
 @keras.saving.register_keras_serializable("ctcx")
 class CTC(keras.losses.Loss):
-    """`keras.losses.CTC`, with any `blank`. Labels are padded with the blank or with -1.
+    """`keras.losses.CTC`, with any blank.
 
-    To give it frame counts, end the model with `PadWithBlanks`. It also skips the frames that a
-    Keras mask hides, but most layers drop a mask.
+    Labels are padded at their end, with the blank or with -1, which the original counts as a label.
+    Sample weights scale each loss before the reduction.
+
+    To give it frame counts, end the model with [`PadWithBlanks`][ctcx.compat.keras.PadWithBlanks].
+    It also skips the frames that a Keras mask hides, where the original gives an error or a wrong
+    result, but most layers drop a mask.
+
+    Args:
+        reduction: As for any Keras loss.
+        name: As for any Keras loss.
+        dtype: The type of the loss. A half type does not apply, since Keras would round the labels
+            to it.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        blank: The blank's class. A negative one counts from the end.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
     """
 
     # Defaults for pickles from releases that lacked these attributes.
@@ -126,6 +156,7 @@ class CTC(keras.losses.Loss):
         return _loss_type(super().dtype)
 
     def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        """The reduced loss of labels `y_true` [B, L] and logits `y_pred` [B, T, V]."""
         y_true = unrounded_labels(y_true, _size(y_pred, -1))  # before Keras widens them
         # Keras would apply the logits' mask, which is over frames, to the losses, which are per
         # sequence. Wrapping the logits in a dict hides the mask from Keras, and carries it to
@@ -179,9 +210,17 @@ def ctc_batch_cost(
     zero_infinity: bool = False,
     on_invalid: OnInvalid = "raise",
 ) -> Any:
-    """The old backend function: the losses [B, 1] of probabilities [B, T, V], with the blank last.
+    """Keras 2's `keras.backend.ctc_batch_cost`: the loss of each sequence, [B, 1].
 
-    Trailing labels of V - 1 and above are padding, even within `label_length`.
+    Args:
+        y_true: The labels [B, L]. As in the original, trailing labels of V - 1 and above are
+            padding, even within `label_length`.
+        y_pred: Probabilities [B, T, V], with the blank last. Keras's epsilon is added to them.
+        input_length: Each sequence's number of frames, [B, 1] or [B].
+        label_length: Each sequence's number of labels, likewise. A length that is not whole is
+            refused as if it were -1.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
     """
     arguments = [y_true, y_pred, input_length, label_length]
     if any(map(is_tf_keras_symbol, arguments)):

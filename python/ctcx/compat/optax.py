@@ -23,17 +23,18 @@ def ctc_loss(
     zero_infinity: bool = False,
     on_invalid: OnInvalid = "raise",
 ) -> jax.Array:
-    """The loss of each sequence, [B].
+    """`optax.ctc_loss`: the loss of each sequence, [B].
 
     Args:
         logits: [B, T, V].
-        logit_paddings: [B, T], 1 for a frame to skip. Such frames may lie anywhere.
+        logit_paddings: [B, T], with 1 for a frame to skip. Such frames may lie anywhere.
         labels: [B, L].
-        label_paddings: [B, L], 1 for padding, which must follow a sequence's labels.
-        blank_id: the blank's class.
-        log_epsilon: has no effect, since impossible paths have a probability of exactly 0 here.
-        zero_infinity: whether a sequence that cannot be aligned gets the loss 0, and not inf.
-        on_invalid: with "skip", a sequence with a bad label is one that cannot be aligned.
+        label_paddings: [B, L], with 1 for padding. As in optax, the paddings are only counted, so
+            they must follow a sequence's labels.
+        blank_id: The blank's class.
+        log_epsilon: Has no effect, since an impossible path has a probability of exactly 0 here.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
     """
     logits = jnp.asarray(logits)
     if logits.ndim != 3:

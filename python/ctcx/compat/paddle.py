@@ -31,11 +31,24 @@ def ctc_loss(
     *,
     on_invalid: OnInvalid = "raise",
 ) -> Tensor:
-    """The loss of scores [T, B, V], which go through a softmax although named `log_probs`.
+    """`paddle.nn.functional.ctc_loss`.
 
-    "mean" divides each loss by its label length first. `norm_by_times` divides each sequence's
-    gradient by its input length, and leaves the loss. As in Paddle, a sequence with too few frames
-    for its labels costs 0, even without `zero_infinity`.
+    As in Paddle, a sequence with too few frames for its labels costs 0, even without
+    `zero_infinity`. One that needs a class that is -inf throughout costs inf and has no gradient,
+    where Paddle gives a large finite loss. Scores in half precision, which Paddle refuses, give a
+    float32 loss.
+
+    Args:
+        log_probs: [T, B, V]. Despite their name, they go through a softmax.
+        labels: [B, L].
+        input_lengths: Each sequence's number of frames.
+        label_lengths: Each sequence's number of labels.
+        blank: The blank's class.
+        reduction: "none", "sum" or "mean", which first divides each loss by its label length. A
+            length of 0 counts as 1 there, where Paddle gives inf.
+        norm_by_times: Whether to divide each sequence's gradient, but not its loss, by its frames.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
     """
     if reduction not in _REDUCTIONS:
         raise _ReductionError(f"reduction must be one of {_REDUCTIONS}; got {reduction!r}")
@@ -76,7 +89,7 @@ def _zero_where(condition: Tensor, losses: Tensor) -> Tensor:
 
 
 class CTCLoss(paddle.nn.CTCLoss):
-    """`ctc_loss` as a layer."""
+    """`paddle.nn.CTCLoss`. [`ctc_loss`][ctcx.compat.paddle.ctc_loss] explains its arguments."""
 
     def __init__(self, *arguments: Any, on_invalid: OnInvalid = "raise", **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
@@ -91,6 +104,7 @@ class CTCLoss(paddle.nn.CTCLoss):
         label_lengths: Tensor,
         norm_by_times: bool = False,
     ) -> Tensor:
+        """The loss of scores [T, B, V]."""
         options = self.blank, self.reduction, norm_by_times, self.zero_infinity
         return ctc_loss(
             log_probs, labels, input_lengths, label_lengths, *options, on_invalid=self.on_invalid

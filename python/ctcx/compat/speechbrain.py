@@ -13,7 +13,16 @@ _LOG_ZERO = -1e20
 
 
 class CTCScorer:
-    """Scores are always exact, so `ctc_window_size` has no effect."""
+    """SpeechBrain's scorer, computed by [`ctcx.PrefixScorer`][ctcx.PrefixScorer].
+
+    The methods are those that SpeechBrain's `ScorerBuilder` calls.
+
+    Args:
+        ctc_fc: The layer that turns the encoder's output into logits.
+        blank_index: The blank's class.
+        eos_index: The class that ends a sentence.
+        ctc_window_size: Has no effect, since the scores are always exact.
+    """
 
     ctc_score = SimpleNamespace(minus_inf=_LOG_ZERO)  # ScorerBuilder blocks the blank with this
     _scorer: JointScorer

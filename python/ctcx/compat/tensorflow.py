@@ -1,4 +1,8 @@
-"""Drop-ins for the CTC loss and decoders of `tf.nn`."""
+"""Drop-ins for the CTC loss and decoders of `tf.nn`.
+
+In the decoders, a sequence with NaN gets no labels and the score NaN. A narrow beam may keep other
+prefixes than TensorFlow's does, so scores can differ a little.
+"""
 
 from typing import Any
 
@@ -25,11 +29,20 @@ def ctc_loss(
     zero_infinity: bool = False,
     on_invalid: OnInvalid = "raise",
 ) -> tf.Tensor:
-    """The losses [B], as float32 for half-precision logits.
+    """`tf.nn.ctc_loss`: the loss of each sequence, [B].
 
-    Dense labels have the blank 0 by default. Sparse ones need `blank_index`, and give their own
-    lengths. `unique`, a hint for TPUs, has no effect. With dense labels, `logit_length` may be
-    floats that are whole.
+    Args:
+        labels: Dense [B, L], or a sparse tensor. In both, the blank among the labels is an error.
+        logits: [T, B, V], or [B, T, V].
+        label_length: Each sequence's number of labels. Sparse labels give their own.
+        logit_length: Each sequence's number of frames. With dense labels, these may be floats that
+            are whole.
+        logits_time_major: Whether the frames are the first axis.
+        unique: A hint for TPUs, which has no effect.
+        blank_index: The blank's class. It is 0 by default, but sparse labels need it to be given.
+        name: The name scope of the ops.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
     """
     with tf.name_scope(name or "ctc_loss"):
         if isinstance(labels, tf.SparseTensor):
@@ -54,7 +67,13 @@ def ctc_loss(
 def ctc_greedy_decoder(
     inputs: Any, sequence_length: Any, merge_repeated: bool = True, blank_index: int | None = None
 ) -> tuple[list[tf.SparseTensor], tf.Tensor]:
-    """The best path through logits [T, B, V]. The blank is last by default.
+    """`tf.nn.ctc_greedy_decoder`, computed by [`ctcx.best_path`][ctcx.best_path].
+
+    Args:
+        inputs: Logits [T, B, V].
+        sequence_length: Each sequence's number of frames.
+        merge_repeated: Whether a label that lasts several frames is given only once.
+        blank_index: The blank's class, by default the last.
 
     Returns:
         A list of one sparse tensor of labels, and minus the sum of the path's logits [B, 1].
@@ -79,7 +98,13 @@ def ctc_greedy_decoder(
 def ctc_beam_search_decoder(
     inputs: Any, sequence_length: Any, beam_width: int = 100, top_paths: int = 1
 ) -> tuple[list[tf.SparseTensor], tf.Tensor]:
-    """A beam search through logits [T, B, V]. The blank is last.
+    """`tf.nn.ctc_beam_search_decoder`, computed by [`ctcx.beam_decode`][ctcx.beam_decode].
+
+    Args:
+        inputs: Logits [T, B, V], with the blank last.
+        sequence_length: Each sequence's number of frames.
+        beam_width: How many prefixes the search keeps.
+        top_paths: How many results it gives.
 
     Returns:
         A sparse tensor of labels for each of the best paths, and log-probabilities [B, top_paths].

@@ -25,10 +25,20 @@ def ctc_loss(
     zero_infinity: bool = False,
     on_invalid: OnInvalid = "raise",
 ) -> tf.Tensor:
-    """The losses [B] of sparse labels. The blank is last, and `logits` is a name for `inputs`.
+    """`tf.compat.v1.nn.ctc_loss`: the loss of each sequence, [B].
 
-    Trailing labels of V - 1 and above are padding. `ignore_longer_outputs_than_inputs` is
-    `zero_infinity`.
+    Args:
+        labels: A sparse tensor. Trailing labels of V - 1 and above are padding.
+        inputs: Logits [T, B, V] or [B, T, V], with the blank last.
+        sequence_length: Each sequence's number of frames.
+        preprocess_collapse_repeated: Whether equal neighbours among the labels are merged first.
+        ctc_merge_repeated: With False, each frame that is not blank is a label of its own. That
+            makes a copy of twice the size of the logits.
+        ignore_longer_outputs_than_inputs: Another name for `zero_infinity`.
+        time_major: Whether the frames are the first axis.
+        logits: Another name for `inputs`.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
     """
     if not isinstance(labels, tf.SparseTensor):
         raise TypeError(f"labels must be a SparseTensor; got {type(labels).__name__}")
@@ -67,7 +77,11 @@ def ctc_beam_search_decoder(
     top_paths: int = 1,
     merge_repeated: bool = True,
 ) -> tuple[list[tf.SparseTensor], tf.Tensor]:
-    """As `tf.nn`'s, but `merge_repeated` merges equal labels even where a blank parts them."""
+    """`tf.compat.v1.nn.ctc_beam_search_decoder`.
+
+    It is [that of `tf.nn`][ctcx.compat.tensorflow.ctc_beam_search_decoder] with one more argument.
+    `merge_repeated` merges equal labels even where a blank separates them.
+    """
     paths, scores = _beams(inputs, sequence_length, beam_width, top_paths)
     return [(_collapsed(x) if merge_repeated else x).to_sparse() for x in paths], scores
 

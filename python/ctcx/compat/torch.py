@@ -35,10 +35,32 @@ def ctc_loss(
     zero_infinity: bool = False,
     on_invalid: str = "raise",
 ) -> Tensor:
-    """The loss of log-probabilities [T, B, V] or [T, V], which are used as given.
+    """`torch.nn.functional.ctc_loss`, with these differences:
 
-    "mean" divides each loss by its target length first. The gradient is the true one, which is
-    the negated posteriors. Through a log_softmax, it gives the same gradient as torch's loss.
+    - The gradient is the true one: minus the posteriors. torch adds `exp(log_probs)` to it. That
+      term cancels only where the scores come straight from a `log_softmax`.
+    - A sequence that cannot be aligned has the gradient 0, and not NaN. To find such sequences,
+      test the unreduced losses, and not what `loss.grad_fn(ones)` gives.
+    - There is a second derivative.
+    - `torch.export`, `torch.compile`, `torch.jit.trace` and `torch.jit.script` can take it, but
+      `torch.fx.symbolic_trace` cannot.
+    - Scripted, it holds only torch's own ops, so a saved model loads in C++ with no ctcx, as
+      WeNet's runtime needs. It then gives ctcx's loss and gradient, but with torch's accuracy, at
+      less than torch's speed, and with no second derivative. To run ctcx in a scripted model, use
+      [`ctcx.frontends.torch.CTCLoss`][ctcx.frontends.torch.CTCLoss].
+
+    Args:
+        log_probs: [T, B, V] or [T, V]. They are used as given, with no softmax.
+        targets: The labels, padded to [B, L] or end to end.
+        input_lengths: Each sequence's number of frames.
+        target_lengths: Each sequence's number of labels.
+        blank: The blank's class. A negative one counts from the end.
+        reduction: "none", "sum" or "mean", which first divides each loss by its target length.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
+
+    Raises:
+        RuntimeError: For bad input, as in torch. It is also a `ValueError` or a `TypeError`.
     """
     arguments = log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity
     if torch.jit.is_scripting():
@@ -75,7 +97,7 @@ def _loss(
 
 
 class CTCLoss(LossModule, torch.nn.CTCLoss):
-    """`ctc_loss` as a module."""
+    """`torch.nn.CTCLoss`. [`ctc_loss`][ctcx.compat.torch.ctc_loss] explains its arguments."""
 
     def __init__(
         self,
@@ -96,5 +118,6 @@ class CTCLoss(LossModule, torch.nn.CTCLoss):
         input_lengths: _Lengths,
         target_lengths: _Lengths,
     ) -> Tensor:
+        """The loss of log-probabilities [T, B, V] or [T, V]."""
         options = self.blank, self.reduction, self.zero_infinity, self.on_invalid
         return ctc_loss(log_probs, targets, input_lengths, target_lengths, *options)

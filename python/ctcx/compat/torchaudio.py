@@ -1,4 +1,21 @@
-"""Drop-ins for `forced_align` and `merge_tokens` of torchaudio, which need not be installed."""
+"""Drop-ins for `forced_align` and `merge_tokens` of torchaudio, which need not be installed.
+
+torchaudio's `ctc_decoder` has no drop-in. It reads only its lexicon's words, and by default scores
+a text by its best path, where ctcx adds up all of them. These settings of
+[`ctcx.Decoder`][ctcx.Decoder] come nearest, and the weights are worth tuning again.
+
+| torchaudio | ctcx |
+|---|---|
+| `tokens`, `blank_token` | `ctcx.Alphabet(tokens, blank=tokens.index(blank_token))` |
+| `lm` | `ctcx.NGramModel(lm)` |
+| `lexicon` | its words as `vocabulary`, with `unknown_word_cost=math.inf`; spellings are not read |
+| `lm_weight`, which multiplies log10 | `lm_weight` divided by `math.log(10)` |
+| `word_score` | `word_bonus` |
+| `beam_size`, `beam_threshold` | `beam_width`, `beam_margin` |
+| `beam_size_token` | `class_margin`, which is in nats |
+| `nbest` | `top`, of `decode` |
+| a hypothesis's `tokens`, `words` and `timesteps` | its `labels`, and its `words` with frames |
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,11 +36,27 @@ def forced_align(
     target_lengths: Tensor | None = None,
     blank: int = 0,
 ) -> tuple[Tensor, Tensor]:
-    """The best path [B, T] through log-probabilities [B, T, V], and each of its frames' scores.
+    """`torchaudio.functional.forced_align`, for any batch size.
 
-    Frames past an input length get the token -1 and the score 0. A batch of one that cannot be
-    aligned, or has NaN, raises. In a larger batch, which torchaudio does not take, such a sequence
-    gets a path of -1, and the others are aligned. Errors are RuntimeErrors too, as in torchaudio.
+    Of equally probable paths, it takes the one that is furthest through the targets at every frame.
+    torchaudio may take another.
+
+    Args:
+        log_probs: [B, T, V]. They are used as given, with no softmax.
+        targets: [B, L]. Past its length, a row may hold anything.
+        input_lengths: Each sequence's number of frames, by default T.
+        target_lengths: Each sequence's number of targets, by default L.
+        blank: The blank's class.
+
+    Returns:
+        The best path [B, T], and each of its frames' scores. Frames past an input length get the
+            token -1 and the score 0. In a batch of several, a sequence that cannot be aligned or
+            has NaN gets a path of -1, and the others are aligned.
+
+    Raises:
+        RuntimeError: For bad input, as in torchaudio. It is also a `ValueError` or a `TypeError`.
+            A batch of one raises if it has NaN or +inf in a frame that counts, or with torchaudio's
+            "targets length is too long for CTC" if it cannot be aligned.
     """
     try:
         return _forced_align(log_probs, targets, input_lengths, target_lengths, blank)
@@ -74,7 +107,14 @@ def _why_no_path(
 
 @dataclass
 class TokenSpan:
-    """A token, its frames from `start` up to but not including `end`, and their mean score."""
+    """One run of equal tokens in a path. Its `len` is its number of frames.
+
+    Attributes:
+        token: The class.
+        start: The first frame.
+        end: The frame after the last.
+        score: The mean of the frames' scores.
+    """
 
     token: int
     start: int
@@ -86,7 +126,13 @@ class TokenSpan:
 
 
 def merge_tokens(tokens: Tensor, scores: Tensor, blank: int = 0) -> list[TokenSpan]:
-    """One sequence's runs of equal tokens, less those of the blank and of the padding, -1."""
+    """One sequence's runs of equal tokens, without those of the blank and of the padding, -1.
+
+    Args:
+        tokens: A path [T] from `forced_align`.
+        scores: Its frames' scores [T].
+        blank: The blank's class, which must not be negative here.
+    """
     if tokens.ndim != 1 or scores.shape != tokens.shape:
         raise ValueError(
             "tokens and scores must both have shape [T]; "

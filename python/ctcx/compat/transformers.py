@@ -33,11 +33,20 @@ def ctc_loss(
     delay_penalty: float = 0.0,
     **kwargs: Any,
 ) -> Tensor:
-    """The loss of logits [B, T, V]. "mean" divides each loss by its label length first.
+    """`transformers.loss.loss_ctc.ForCTCLoss`.
 
-    `ignore_index` and blanks are dropped wherever they stand in `labels`. `on_invalid`,
-    `frame_mask` and `delay_penalty` are those of `ctcx.ctc_loss`. Models pass on keywords that are
-    meant for other losses, and those have no effect.
+    Args:
+        logits: [B, T, V]. float64 gives a float64 loss, where the original narrows it to float32.
+        labels: [B, L]. Blanks and `ignore_index` are dropped wherever they stand.
+        logit_lengths: Each sequence's number of frames.
+        blank_token_id: The blank's class. Most models take `config.pad_token_id` for it.
+        reduction: "none", "sum" or "mean", which first divides each loss by its label length.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        ignore_index: The value that pads the labels.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
+        frame_mask: As in `ctcx.ctc_loss`. A model passes it on from its own call.
+        delay_penalty: Likewise.
+        **kwargs: Models pass on keywords that are meant for other losses. They have no effect.
     """
     for name, fixed in (("blank", blank_token_id), ("time_major", False), ("normalize", True)):
         if kwargs.get(name, fixed) != fixed:
@@ -85,12 +94,29 @@ def use(
     fused_head: bool = False,
     delay_penalty: float = 0.0,
 ) -> _Model:
-    """Makes a `...ForCTC` model, or each one within a wrapper, train with `ctc_loss`.
+    """Makes a model train with [`ctc_loss`][ctcx.compat.transformers.ctc_loss], and returns it.
 
-    Returns the model. The choice is not saved with it, so call this after each load.
-    With `fused_head`, a training step with labels makes no logits, and returns None for them.
-    Where something else needs the logits, such as a hook or an adapter on the head, the step makes
-    them as usual, and one warning says why.
+    This sets the model's `loss_function`. That is not saved, so call this after each load.
+
+    With `fused_head`, a training step with labels makes no logits, and its output has None in their
+    place. Its gradients are those of the plain step. In `eval()`, under `no_grad`, without labels,
+    and in a call of the head itself, the logits are made as before. The model becomes an instance
+    of a subclass with the same name, and is saved as before. A wrapper that builds the output anew,
+    as Accelerate's mixed precision does, drops the None, so read the output's fields by name.
+
+    The head stays fused under FSDP2, PEFT (also with `modules_to_save=["lm_head"]`), a forward
+    pre-hook or a parametrisation. It is left unfused, with one warning, on each step where
+    something else may need the logits: a forward or backward hook on the head or on every module,
+    LoRA on the head, a quantised head, a subclass's own `forward`, or another `loss_function`.
+
+    Args:
+        model: A `...ForCTC` model, or a wrapper that holds some.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
+        fused_head: Whether to train with [`ctcx.linear_ctc_loss`][ctcx.linear_ctc_loss].
+        delay_penalty: As in `ctcx.ctc_loss`, for every step.
+
+    Raises:
+        ValueError: If the model would ignore its `loss_function`, as in transformers 4.57.
     """
     check_keywords(on_invalid=on_invalid, delay_penalty=delay_penalty)
     models = [x for x in model.modules() if any("ForCTC" in c.__name__ for c in type(x).__mro__)]

@@ -13,12 +13,18 @@ __all__ = ["CTCLoss", "cpu_ctc", "gpu_ctc"]
 
 
 class CTCLoss(LossModule):
-    """The summed loss of raw activations, with shape [1].
+    """The summed loss of logits, with shape [1].
+
+    It can be scripted. The process that loads it must then import `ctcx.frontends.torch`.
 
     Args:
-        size_average: whether to divide by the size of the batch.
-        length_average: whether to divide by the total of frames instead.
-        reduce: False gives each sequence's loss, [B, 1], with no division.
+        blank: The blank's class.
+        size_average: Whether to divide by the size of the batch.
+        length_average: Whether to divide by the total of frames instead.
+        reduce: False gives each sequence's loss, [B, 1], with no division. Each sequence's gradient
+            is then scaled by its own upstream gradient.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
     """
 
     def __init__(
@@ -41,7 +47,7 @@ class CTCLoss(LossModule):
         self.on_invalid = on_invalid
 
     def forward(self, acts: Tensor, labels: Tensor, act_lens: Tensor, label_lens: Tensor) -> Tensor:
-        """`acts` is [T, B, V], and `labels` is flat."""
+        """The loss of logits `acts` [T, B, V] and flat `labels`, with their lengths."""
         options = self.blank, "none", self.zero_infinity, self.on_invalid
         losses = loss_of_activations(acts, labels, act_lens, label_lens, *options)
         if not self.reduce:
@@ -67,9 +73,21 @@ def cpu_ctc(
     *,
     on_invalid: OnInvalid = "raise",
 ) -> int:
-    """Writes each sequence's cost, and the gradient of their sum unless `grads` is empty.
+    """Writes each sequence's cost, and the gradient of their sum. Like the original, it returns 1.
 
-    `probs` are raw activations [T, B, V], and choose the device. Like the original, it returns 1.
+    `gpu_ctc` is the same function, since `probs` chooses the device.
+
+    Args:
+        probs: Logits [T, B, V], despite their name.
+        grads: Receives the gradient, unless it is empty.
+        labels: The labels of all sequences, end to end.
+        label_sizes: Each sequence's number of labels.
+        sizes: Each sequence's number of frames.
+        minibatch_size: B.
+        costs: Receives the costs [B].
+        blank_label: The blank's class.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
     """
     if probs.ndim != 3 or probs.shape[1] != minibatch_size:
         raise ValueError(f"probs must have shape [T, {minibatch_size}, V]; got {list(probs.shape)}")

@@ -22,7 +22,17 @@ def ctc(
     zero_infinity: bool = False,
     on_invalid: OnInvalid = "raise",
 ) -> tf.Tensor:
-    """The costs [B] of raw activations [T, B, V], with the labels of all sequences end to end."""
+    """`warpctc_tensorflow.ctc`: the cost of each sequence, [B].
+
+    Args:
+        activations: Logits [T, B, V].
+        flat_labels: The labels of all sequences, end to end.
+        label_lengths: Each sequence's number of labels.
+        input_lengths: Each sequence's number of frames.
+        blank_label: The blank's class.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
+    """
     return ctcx.ctc_loss(
         _logits(activations),
         _with_rank(flat_labels, 1),

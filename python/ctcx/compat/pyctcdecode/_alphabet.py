@@ -13,7 +13,12 @@ _UNKNOWN = {False: UNK_TOKEN, True: UNK_BPE_TOKEN}  # by whether the labels are 
 
 @dataclasses.dataclass(frozen=True)
 class Alphabet:
-    """The blank is "", and a word starts after " " or at "▁"."""
+    """A model's labels, in pyctcdecode's form.
+
+    Attributes:
+        labels: Each class's text. The blank is "", and a word starts after " " or at "▁".
+        is_bpe: Whether the labels are word pieces.
+    """
 
     labels: list[str]
     is_bpe: bool
@@ -36,12 +41,14 @@ class Alphabet:
 
     @classmethod
     def loads(cls, s: str) -> "Alphabet":
+        """Reads the JSON text `s` that `dumps` wrote."""
         fields = parsed(s, "alphabet.json")
         if not isinstance(fields, dict) or fields.keys() != {"labels", "is_bpe"}:
             raise ValueError(f"an alphabet must have labels and is_bpe alone; got {s[:60]!r}")
         return cls(**fields)
 
     def dumps(self) -> str:
+        """The alphabet as JSON text."""
         return json.dumps(dataclasses.asdict(self))
 
 

@@ -23,7 +23,12 @@ _ROUNDING_OF_A_SUM = 0.02
 
 
 class BeamSearchDecoderCTC:
-    """A `pool` is not used, since a batch runs on threads. `prune_history` has no effect."""
+    """pyctcdecode's decoder. `build_ctcdecoder` is the usual way to make one.
+
+    Args:
+        alphabet: The model's labels.
+        language_model: A language model with its weights, or None.
+    """
 
     def __init__(self, alphabet: Alphabet, language_model: LanguageModel | None = None) -> None:
         self._alphabet, self._language_model = alphabet, language_model
@@ -41,6 +46,7 @@ class BeamSearchDecoderCTC:
         unk_score_offset: float | None = None,
         lm_score_boundary: bool | None = None,
     ) -> None:
+        """Changes those of the weights of `build_ctcdecoder` that are not None."""
         if self._language_model is None:
             return
         given = dict(
@@ -65,7 +71,24 @@ class BeamSearchDecoderCTC:
         hotword_weight: float = constants.DEFAULT_HOTWORD_WEIGHT,
         lm_start_state: LMState = None,
     ) -> list[tuple[str, LMState, WordFrames, float, float]]:
-        """Best first: text, state, words with their frames, acoustic score, and total score."""
+        """Decodes one sequence into its best texts.
+
+        Args:
+            logits: [T, V]. Rows that add up to 1 are taken as probabilities.
+            beam_width: How many prefixes the search keeps.
+            beam_prune_logp: Prefixes that score this much below the best are dropped.
+            token_min_logp: Classes below this log-probability are not tried. Here it counts from
+                each frame's best class.
+            prune_history: Has no effect.
+            hotwords: Words or phrases to favour. One that the labels cannot spell is left out, with
+                a warning.
+            hotword_weight: What each hotword earns.
+            lm_start_state: A state from one of this decoder's earlier results, to go on from.
+
+        Returns:
+            For each text, best first: the text, the language model's state, the words with their
+                frames, the acoustic score, and the total score.
+        """
         pruning = beam_width, beam_prune_logp, token_min_logp
         (beams,) = self._search(
             [logits], pruning, beam_width, hotwords, hotword_weight, lm_start_state
@@ -86,7 +109,10 @@ class BeamSearchDecoderCTC:
         hotwords: Iterable[str] | None = None,
         hotword_weight: float = constants.DEFAULT_HOTWORD_WEIGHT,
     ) -> list[list[tuple[str, WordFrames, float, float]]]:
-        """For each sequence, what `decode_beams` gives, without the states."""
+        """For each sequence in `logits_list`, what `decode_beams` gives, without the states.
+
+        `pool` is not used and may be None, since a batch runs on threads.
+        """
         pruning = beam_width, beam_prune_logp, token_min_logp
         batch = self._search(logits_list, pruning, beam_width, hotwords, hotword_weight)
         return [[(x.text, _frames(x), x.acoustic_score, x.score) for x in beams] for beams in batch]
@@ -101,6 +127,7 @@ class BeamSearchDecoderCTC:
         hotword_weight: float = constants.DEFAULT_HOTWORD_WEIGHT,
         lm_start_state: LMState = None,
     ) -> str:
+        """The best text of one sequence. `decode_beams` explains the arguments."""
         pruning = beam_width, beam_prune_logp, token_min_logp
         ((best,),) = self._search([logits], pruning, 1, hotwords, hotword_weight, lm_start_state)
         return best.text
@@ -115,10 +142,12 @@ class BeamSearchDecoderCTC:
         hotwords: Iterable[str] | None = None,
         hotword_weight: float = constants.DEFAULT_HOTWORD_WEIGHT,
     ) -> list[str]:
+        """The best text of each sequence. The arguments are those of `decode_beams_batch`."""
         pruning = beam_width, beam_prune_logp, token_min_logp
         return [x.text for (x,) in self._search(logits_list, pruning, 1, hotwords, hotword_weight)]
 
     def save_to_dir(self, filepath: str | os.PathLike[str]) -> None:
+        """Saves the decoder in the folder `filepath`, which must not hold a model already."""
         folder = Path(filepath)
         # This fails where a model is saved already, so it goes before any writing.
         (folder / "language_model" if self._language_model else folder).mkdir(
@@ -132,6 +161,7 @@ class BeamSearchDecoderCTC:
     def load_from_dir(
         cls, filepath: str | os.PathLike[str], unigram_encoding: str | None = None
     ) -> "BeamSearchDecoderCTC":
+        """Loads a saved folder. Its `unigrams.txt` is in `unigram_encoding`, or else in UTF-8."""
         folder = Path(filepath)
         if "alphabet.json" not in os.listdir(folder):
             raise ValueError(f"{folder} is not a saved decoder: it has no alphabet.json")
@@ -146,7 +176,10 @@ class BeamSearchDecoderCTC:
     def load_from_hf_hub(
         cls, model_id: str, cache_dir: str | None = None, **kwargs: Any
     ) -> "BeamSearchDecoderCTC":
-        """Downloads only the decoder's files. `kwargs` go to `snapshot_download`."""
+        """Downloads and loads only the decoder's files of the Hugging Face model `model_id`.
+
+        `cache_dir` and `kwargs` go to `huggingface_hub.snapshot_download`.
+        """
         from huggingface_hub import snapshot_download
 
         kwargs.setdefault("allow_patterns", ["alphabet.json", "language_model/*"])
@@ -207,7 +240,18 @@ def build_ctcdecoder(
     unk_score_offset: float = constants.DEFAULT_UNK_LOGP_OFFSET,
     lm_score_boundary: bool = constants.DEFAULT_SCORE_LM_BOUNDARY,
 ) -> BeamSearchDecoderCTC:
-    """Without `unigrams`, the known words are the model's own, whatever its format."""
+    """Makes a decoder.
+
+    Args:
+        labels: Each class's token, in order, or a tokenizer's `get_vocab()`.
+        kenlm_model_path: An ARPA file or a KenLM binary, or None for no language model.
+        unigrams: The known words. Any other is scored as `<unk>`. By default they are the model's
+            own, whatever its format.
+        alpha: The weight of the language model.
+        beta: What each word earns.
+        unk_score_offset: What is added to an unknown word's log10 probability.
+        lm_score_boundary: Whether the start and end of the sentence are scored.
+    """
     alphabet = Alphabet.build_alphabet(labels)
     if kenlm_model_path is None:
         return BeamSearchDecoderCTC(alphabet)

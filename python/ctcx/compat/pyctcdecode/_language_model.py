@@ -18,7 +18,16 @@ _ENDINGS = (".arpa", ".arpa.gz", ".arpa.bz2", ".arpa.xz", ".bin", ".binary")
 
 @dataclasses.dataclass(unsafe_hash=True)
 class LanguageModel:
-    """`kenlm_model` is a `ctcx.NGramModel`, or a `kenlm.Model`, whose file is read again."""
+    """A language model with its weights, which `build_ctcdecoder` explains.
+
+    Attributes:
+        kenlm_model: A `ctcx.NGramModel`. A `kenlm.Model` may be given, and its file is read again.
+        unigrams: The known words, or None for the model's own.
+        alpha: The weight of the model.
+        beta: What each word earns.
+        unk_score_offset: What is added to an unknown word's log10 probability.
+        score_boundary: Whether the start and end of the sentence are scored.
+    """
 
     kenlm_model: Any
     unigrams: Collection[str] | None = dataclasses.field(default=None, repr=False)
@@ -39,6 +48,7 @@ class LanguageModel:
 
     @property
     def order(self) -> int:
+        """The length of the model's longest n-grams."""
         return self.kenlm_model.order
 
     def reset_params(self, **params: Any) -> None:
@@ -50,6 +60,7 @@ class LanguageModel:
     def save_to_dir(
         self, filepath: str | os.PathLike[str], unigram_encoding: str | None = None
     ) -> None:
+        """Writes the model, its weights and its words into the existing folder `filepath`."""
         folder, model = Path(filepath), self.kenlm_model
         weights = {name: float(getattr(self, name)) for name in _WEIGHTS}
         weights["score_boundary"] = bool(self.score_boundary)
@@ -66,6 +77,7 @@ class LanguageModel:
     def load_from_dir(
         cls, filepath: str | os.PathLike[str], unigram_encoding: str | None = None
     ) -> "LanguageModel":
+        """Loads a saved folder. Its `unigrams.txt` is in `unigram_encoding`, or else in UTF-8."""
         folder = Path(filepath)
         names = [x for x in sorted(os.listdir(folder)) if not x.startswith((".", "__"))]
         others = [name for name in names if name not in ("attrs.json", "unigrams.txt")]

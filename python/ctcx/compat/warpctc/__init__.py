@@ -1,7 +1,12 @@
 """warp-ctc's buffer-level interface, as Kaldi's pybind11 binding spells it.
 
-A buffer is a flat DLPack capsule, producer or view. A status cannot say what was wrong, so a call
-that fails also gives a RuntimeWarning that does.
+A buffer is a flat DLPack capsule, producer or view. A bad value, or a buffer that is too small, of
+the wrong type or on the wrong device, gets `CTC_STATUS_INVALID_VALUE`. A status cannot say what was
+wrong, so a call that fails also gives a `RuntimeWarning` that does.
+
+Neither this nor the other warp-ctc drop-ins limit the number of labels, where warp-ctc's GPU
+kernels stop at 639. The costs that tests of warp-ctc often hold, such as 7.355742931366, are its
+float32 results, and may lie one rounding step from the true ones. Compare to a relative 1e-6.
 """
 
 import enum
@@ -31,6 +36,8 @@ __all__ = [
 
 
 class CtcStatus(enum.IntEnum):
+    """How a call ended."""
+
     CTC_STATUS_SUCCESS = 0
     CTC_STATUS_MEMOPS_FAILED = 1
     CTC_STATUS_INVALID_VALUE = 2
@@ -39,18 +46,30 @@ class CtcStatus(enum.IntEnum):
 
 
 class CtcComputeLocation(enum.IntEnum):
+    """The device that computes."""
+
     CTC_CPU = 0
     CTC_GPU = 1
 
 
 @dataclass(slots=True)
 class CtcOptions:
+    """The settings of a call.
+
+    Attributes:
+        loc: The device, which must be that of the function that is called.
+        num_threads: How many threads the CPU uses. 0 follows `OMP_NUM_THREADS`, or takes all cores.
+        blank_label: The blank's class.
+        stream: A `cudaStream_t`, such as `torch.cuda.current_stream().cuda_stream`.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf.
+        on_invalid: As in [`ctcx.ctc_loss`][ctcx.ctc_loss].
+    """
+
     loc: CtcComputeLocation = CtcComputeLocation.CTC_CPU
-    num_threads: int = 0  # 0 follows OMP_NUM_THREADS, or else takes every core
+    num_threads: int = 0
     blank_label: int = 0
-    stream: int | None = 0  # a cudaStream_t, such as torch.cuda.current_stream().cuda_stream
-    zero_infinity: bool = False  # whether a sequence that cannot be aligned costs 0, and not inf
-    # With "skip", a sequence with a bad label counts as one that cannot be aligned.
+    stream: int | None = 0
+    zero_infinity: bool = False
     on_invalid: OnInvalid = "raise"
 
 
@@ -64,6 +83,7 @@ _BAD_INPUT = (ValueError, TypeError, BufferError)
 
 
 def CtcGetStatusString(status: CtcStatus) -> str:
+    """warp-ctc's words for a status."""
     return _STATUS_STRINGS.get(status, "unknown error")
 
 
@@ -90,7 +110,10 @@ def CuSubVectorFromDLPack(capsule: Any) -> Any:
 def GetWorkspaceSize(
     label_lengths: Any, input_lengths: Any, alphabet_size: int, minibatch: int, info: CtcOptions
 ) -> tuple[CtcStatus, int]:
-    """The status, and the bytes of workspace that these lengths need at `info.loc`."""
+    """The status, and the bytes of workspace that these lengths need at `info.loc`.
+
+    The size differs from warp-ctc's. The other arguments are those of `ComputeCtcLossCpu`.
+    """
     try:
         cuda = CtcComputeLocation(info.loc) == CtcComputeLocation.CTC_GPU
         lengths = Lengths(label_lengths, input_lengths, alphabet_size, minibatch)
@@ -111,10 +134,21 @@ def ComputeCtcLossCpu(
     workspace: Any,
     options: CtcOptions,
 ) -> CtcStatus:
-    """Writes each sequence's cost, and the gradient of their sum unless `gradients` is None.
+    """Writes each sequence's cost, and the gradient of their sum.
 
-    `activations` and `gradients` are float32, laid out as [max(input_lengths), minibatch,
-    alphabet_size]. Whatever a buffer holds past that is neither read nor written.
+    Whatever a buffer holds past the part that is needed is neither read nor written.
+
+    Args:
+        activations: float32 logits, laid out as [max(input_lengths), minibatch, alphabet_size].
+        gradients: Receives the gradient in the same layout, unless it is None.
+        flat_labels: The labels of all sequences, end to end.
+        label_lengths: Each sequence's number of labels.
+        input_lengths: Each sequence's number of frames.
+        alphabet_size: The number of classes, with the blank.
+        minibatch: The number of sequences.
+        costs: Receives the float32 costs.
+        workspace: Any buffer of at least the bytes that `GetWorkspaceSize` gives.
+        options: The settings.
     """
     try:
         _check_location(options, CtcComputeLocation.CTC_CPU)
