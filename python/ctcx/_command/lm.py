@@ -20,6 +20,11 @@ Advance = Callable[[int], object]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "The model is interpolated modified Kneser-Ney, with the probabilities of KenLM's lmplz. "
+        "The counting is done in memory, with 20 bytes for each word of the text and 16 for each "
+        "different n-gram, and a text that will not fit is refused."
+    )
     add = parser.add_argument
     add(
         "texts",
@@ -42,13 +47,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         nargs="+",
         metavar="COUNT",
-        help="for each order, leave out the n-grams that come this often or less, as in 0 0 1",
+        help="for each order, leave out the n-grams that come this often or less, as in 0 0 1; "
+        "the counts must never fall, and the last serves the higher orders",
     )
     add(
         "--alphabet",
         type=Path,
         metavar="FILE",
-        help="the acoustic model's vocabulary, such as a vocab.json, to reduce the text to",
+        help="the acoustic model's vocabulary, such as a vocab.json; the text's case and "
+        "punctuation are reduced to it, and a word that it cannot spell counts as <unk>",
     )
     add("--blank", type=int, metavar="CLASS", help="that alphabet's blank, if no name shows it")
     add("--encoding", default="utf-8", help="of the texts; by default UTF-8")

@@ -22,29 +22,55 @@ from ctcx._text.tuning import Weights, best_weights
 
 
 class Decoder:
-    """Reads text from logits, on the CPU. It never changes, so threads may share it.
+    """Reads text from a model's scores by a beam search, on the CPU.
 
-    With a model, a word adds `lm_weight * ln P(word | history) + word_bonus` to the score.
+    With a language model, each word adds `lm_weight * ln P(word | history) + word_bonus` to a
+    text's score. Scores, weights and margins are in nats.
+
+    A word of the text matches one of the model in any Unicode form, and in any letter case unless
+    the alphabet and the model both have the two cases. Between two spaces, the decoder takes the
+    longest word that the model knows. It may cut at punctuation, and between the characters of a
+    script without spaces. Punctuation that the model lacks costs nothing.
+
+    A decoder never changes, so threads may share one. It can be pickled, and holds its language
+    model as [that model's own pickle][ctcx.NGramModel] does.
 
     Args:
-        lm_unit: What the model counts. A "token" model's words are the alphabet's tokens, or the
-            letters of its word pieces, with `|`, `<space>`, `▁` or `_` between a text's words. A
-            "nemo" model writes class i as `chr(i + 100)`. "auto" is "word" unless the model's words
-            clearly are tokens. `word_bonus`, hotwords and `vocabulary` always count words.
-        unknown_word_cost: Nats to take from ln P for an unknown word, which otherwise has the
-            probability of `<unk>`, or in a model with none, that of the rarest word. `math.inf`
-            closes the vocabulary: its words are read and nothing else, not even a hotword or
-            punctuation. Those that the model lacks count as `<unk>`. If -inf logits rule out
-            every such text, the result is an empty one with a score of -inf.
-        sentence_marks: Whether the model scores the text as a whole sentence.
-        vocabulary: If given, all other words count as unknown. It needs no model. A closed one
-            is reduced to the alphabet as hotwords are, so case counts if the alphabet has both.
-        beam_width: The most hypotheses to keep.
-        beam_margin: Hypotheses this many nats below the best are dropped.
-        class_margin: Classes this many nats below their frame's best are not tried, unless the
-            vocabulary is closed.
+        alphabet: The acoustic model's tokens. If they have no word mark, each is a word.
+        lm: A language model.
+        lm_unit: What the language model's words are. `word_bonus`, hotwords and `vocabulary` count
+            words whatever this is.
 
-    A pickle holds the model as the model's own pickle does.
+            - `"word"`: words. In Chinese or Thai they may also be single characters.
+            - `"token"`: the alphabet's tokens, or the letters of its word pieces, with `|`,
+                `<space>`, `▁` or `_` between the words of a text. MMS's models are such.
+            - `"nemo"`: classes, with class i written as `chr(i + 100)`, as NeMo has word pieces.
+            - `"auto"`: `"word"`, unless the model's words clearly are tokens or classes.
+        lm_weight: How far the language model is trusted against the sound. It is pyctcdecode's
+            `alpha`, and must not be negative.
+        word_bonus: What each word earns, which makes up for a language model's liking for fewer
+            words. It is pyctcdecode's `beta`, and has no effect without `lm`.
+        unknown_word_cost: What to take from ln P for an unknown word, before `lm_weight` applies.
+            Such a word otherwise has the probability of `<unk>`, or in a model with none, that of
+            the rarest word.
+
+            `math.inf` closes the vocabulary. The words of `vocabulary`, or else of `lm`, are then
+            read and nothing else, not even a hotword or punctuation. Those that the model lacks
+            count as `<unk>`. If logits of -inf rule out every such text, the result is an empty
+            text with a score of -inf.
+        sentence_marks: Whether the language model scores the text as a whole sentence, between
+            `<s>` and `</s>`.
+        vocabulary: If given, all other words count as unknown. It needs no language model. A closed
+            one is reduced to the alphabet as hotwords are, so case counts if the alphabet has both.
+        beam_width: The most hypotheses to keep, up to 2^20.
+        beam_margin: Hypotheses this far below the best are dropped.
+        class_margin: Classes this far below their frame's best are not tried. Both margins widen by
+            themselves where that is needed to find `top` texts, to reach a hotword, or to keep to a
+            closed vocabulary.
+
+    Raises:
+        ValueError: If the alphabet can spell none of the words of `lm` or of `vocabulary`, or those
+            two have no word in common.
     """
 
     __module__ = "ctcx"  # so that pickles hold the public name
@@ -85,15 +111,17 @@ class Decoder:
 
     @property
     def alphabet(self) -> Alphabet:
+        """The alphabet that it was made with."""
         return self._alphabet
 
     @property
     def lm(self) -> NGramModel | None:
+        """Its language model, if it has one."""
         return self._lm
 
     @property
     def lm_unit(self) -> Unit:
-        """What the model is taken to count. It is never "auto"."""
+        """What the language model's words are taken to be. It is never `"auto"`."""
         return self._language.unit
 
     @property
@@ -102,7 +130,12 @@ class Decoder:
         return dict(self._settings)
 
     def replace(self, **settings: Any) -> "Decoder":
-        """A decoder with other weights or pruning. It shares this one's tables, so it is quick."""
+        """A decoder with other weights or pruning. It shares this one's tables, so it is quick.
+
+        Args:
+            **settings: New values for `lm_weight`, `word_bonus`, `unknown_word_cost`,
+                `sentence_marks`, `beam_width`, `beam_margin` or `class_margin`.
+        """
         other = object.__new__(type(self))
         vars(other).update(vars(self), _settings=self._settings | checked_settings(**settings))
         other._language.prepare(other._settings["unknown_word_cost"])
@@ -120,15 +153,40 @@ class Decoder:
         top_margin: float = math.inf,
         time_major: bool = False,
     ) -> list[Any]:
-        """For logits [T, V], a list of up to `top` hypotheses with different texts, best first.
+        """Finds the best texts of a sequence, or of each in a batch.
 
-        A batch, which is [B, T, V] or a list of [T, V], gives such a list for each sequence.
+        A batch runs on `OMP_NUM_THREADS` threads, or else on every core, with the same results at
+        any count. The search releases the GIL, and Ctrl-C stops it.
 
         Args:
-            hotwords: Words or phrases, each of which earns `hotword_weight` nats whenever it is
-                read whole. A dict gives each its own weight.
-            context: What was said before the first frame, for the language model.
-            top_margin: Hypotheses this many nats below the best are not wanted.
+            logits: Logits or log-probabilities, from any framework and device. One sequence is
+                `[T, V]`, and a batch is `[B, T, V]` or a list of `[T, V]`. Frames at a sequence's
+                end in which all classes have the same score are padding, and are left out.
+            input_lengths: How many frames of each sequence count. By default they all do.
+            top: The most hypotheses to give for a sequence, up to `beam_width`.
+            hotwords: Words or phrases, each of which earns `hotword_weight` whenever it is read
+                whole, and nothing for a part. A dict gives each its own weight, and a negative
+                weight keeps a word out.
+
+                Case, accents and punctuation are reduced to what the alphabet has, as by
+                [`Alphabet.encode`][ctcx.Alphabet.encode]. Punctuation may follow a hotword, and in
+                a script without spaces it may stand anywhere. One that the language model lacks
+                does not pay `unknown_word_cost`. A decoder remembers its last 16 lists, so passing
+                one again is cheap.
+            hotword_weight: What a hotword earns, in nats.
+            context: What was said before the first frame, for the language model. A string is
+                reduced to the alphabet, and a list of words is taken as it is.
+            top_margin: Hypotheses this many nats below the best are left out.
+            time_major: Whether a batch in one array is `[T, B, V]`.
+
+        Returns:
+            A list of [`Hypothesis`][ctcx.Hypothesis] with different texts, best first. A batch
+                gives such a list for each sequence.
+
+        Raises:
+            ValueError: For NaN or +inf in a frame that counts, for probabilities in place of
+                logits, for a V that is not `len(alphabet)`, and for a hotword that the alphabet
+                cannot spell, such as one with a digit that it lacks.
         """
         plan = self._plan(top, hotwords, hotword_weight, context, top_margin)
         sequences, is_batch = sequences_of(logits, input_lengths, self._alphabet, time_major)
@@ -147,7 +205,10 @@ class Decoder:
         context: str | Iterable[str] = "",
         top_margin: float = math.inf,
     ) -> DecoderStream:
-        """Starts on one sequence whose frames come in chunks. The keywords are `decode`'s."""
+        """Starts on one sequence whose frames come in chunks.
+
+        The keywords are those of [`decode`][ctcx.Decoder.decode].
+        """
         plan = self._plan(top, hotwords, hotword_weight, context, top_margin)
         return DecoderStream(plan, self._alphabet, self._orthography.space)
 
@@ -161,16 +222,22 @@ class Decoder:
         time_major: bool = False,
         **keywords: Any,
     ) -> "Decoder":
-        """A decoder with the `lm_weight` and `word_bonus` that make the fewest errors on a batch.
+        """Finds the `lm_weight` and `word_bonus` that make the fewest errors on a batch.
 
         It decodes the batch about 110 times. On these data, the result is never worse than this
         decoder. Both weights are 0 unless others make fewer errors.
 
         Args:
+            logits: A batch, as [`decode`][ctcx.Decoder.decode] takes it.
             references: What each sequence says. Case and punctuation that the alphabet lacks are
                 reduced as a transcript's are.
+            input_lengths: How many frames of each sequence count. By default they all do.
             unit: Whether errors are counted in words or in characters.
-            keywords: Those of `decode`.
+            time_major: Whether a batch in one array is `[T, B, V]`.
+            **keywords: Other keywords of `decode`, such as `hotwords`.
+
+        Returns:
+            A decoder like this one, with those weights in its `settings`.
         """
         if self._lm is None and self._vocabulary is None:
             raise ValueError("this decoder has no language model, so it has no weights to tune")

@@ -7,13 +7,23 @@ from ctcx._text.word import Word
 
 
 class Hypothesis(NamedTuple):
-    """One text that the frames may say. Scores are in nats."""
+    """One text that the frames may say. Scores are in nats.
+
+    Attributes:
+        text: The words, with one space between them if the alphabet writes spaces. Tokens such as
+            `<s>` and `<unk>` never reach it.
+        labels: What the text's most probable path spells.
+        words: Each word, with its frames and confidence on that path.
+        score: `acoustic_score`, plus what the language model and the hotwords add.
+        acoustic_score: The log of the total probability of the text's paths, as far as the search
+            kept them.
+    """
 
     text: str
-    labels: list[int]  # from its best path, which also gives the words' frames
+    labels: list[int]
     words: list[Word]
-    score: float  # with what the language model and the hotwords add
-    acoustic_score: float  # the log-probability of those of its paths that the search kept
+    score: float
+    acoustic_score: float
 
 
 Hypothesis.__module__ = "ctcx"  # so that pickles hold the public name

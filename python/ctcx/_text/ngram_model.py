@@ -14,13 +14,26 @@ from ctcx._text.ngram_files import read_model
 class NGramModel:
     """A back-off n-gram language model, of order 1 to 20. Threads may share it.
 
-    Args:
-        path: An ARPA file, compressed if its name ends in `.gz`, `.bz2` or `.xz`. Or a KenLM
-            binary, of the probing type or any type of trie, such as a DeepSpeech scorer. A binary
-            is mapped into memory, and must not change while the model is in use.
+    It reads these files:
 
-    A pickle holds the path, and not the contents. Loading it shares the model if the process has
-    that file open already. A model from `estimate` has no path, so its pickle holds all of it.
+    - ARPA in UTF-8, which is compressed if its name ends in `.gz`, `.bz2` or `.xz`. It is read into
+        memory.
+    - KenLM's probing binary, or any of its four tries. A binary is mapped into memory, so it opens
+        at once and processes share it. It must not change while the model is in use.
+    - A binary that was built with `-v`, such as a DeepSpeech `.scorer`. It does not list its words,
+        so give them to the [`Decoder`][ctcx.Decoder] as `vocabulary` if you can. The search is then
+        quicker, and can judge a word before it ends.
+
+    A pickle holds the path, and not the contents, so each process reads the file once. A model from
+    `estimate` has no path, so its pickle holds all of it.
+
+    Args:
+        path: The model's file.
+
+    Raises:
+        ValueError: For KenLM's rest-probing binary, Sphinx's binary and other formats, and for a
+            damaged file, with its line or byte. A binary's n-grams are read only as they are
+            needed, so damage among them may raise later, or pass for a probability.
     """
 
     __module__ = "ctcx"  # so that pickles hold the public name
@@ -39,32 +52,39 @@ class NGramModel:
         prune: Iterable[int] | None = None,
         alphabet: Alphabet | None = None,
     ) -> "NGramModel":
-        """Makes an interpolated modified Kneser-Ney model, with the probabilities of `lmplz`.
+        """Makes a model from text, by interpolated modified Kneser-Ney smoothing.
 
-        Where a text is too small to give an order its discounts, they are 0.5, 1 and 1.5.
-
-        The counting takes 20 bytes for each word of the text, and 16 for each different n-gram.
-        A text that needs more memory than is free raises a MemoryError.
+        The probabilities are those of KenLM's `lmplz`. Where a text is too small to give an order
+        its discounts, they are 0.5, 1 and 1.5.
 
         Args:
             sentences: Any iterable of strings, such as an open file. It is read once. Words are
                 parted by ASCII's white space, and an empty string is a sentence of no words.
                 `<s>` and `</s>` are skipped, and n-grams with `<unk>` in them are left out.
+            order: The length of the longest n-grams, from 1 to 20.
             prune: For each order from the 1-grams up, a count. An n-gram that comes no more often
                 than that is left out. The counts must never fall, and the last serves the orders
                 that have none.
             alphabet: Reduces case and punctuation to what this alphabet can write. A word that it
                 cannot spell counts as `<unk>`, and sentences with no words are dropped.
+
+        Raises:
+            MemoryError: If the counting would need more memory than is free. It takes 20 bytes for
+                each word of the text, and 16 for each different n-gram, pruned or not.
         """
         model = object.__new__(cls)
         model._path, model._native = None, estimate_model(sentences, order, prune, alphabet)
         return model
 
     def save(self, path: str | bytes | os.PathLike[str]) -> None:
-        """Writes ARPA, compressed if the name ends in `.gz`, `.bz2` or `.xz`.
+        """Writes the model as ARPA.
 
-        A probing binary, and one that was built with `-v`, lack the words of their n-grams, and
-        raise a ValueError.
+        Args:
+            path: The file, which is compressed if its name ends in `.gz`, `.bz2` or `.xz`.
+
+        Raises:
+            ValueError: For a probing binary, and for one that was built with `-v`, since they lack
+                the words of their n-grams.
         """
         write_chunks(Path(os.fsdecode(path)), arpa_chunks(self))
 
@@ -75,6 +95,7 @@ class NGramModel:
 
     @property
     def order(self) -> int:
+        """The length of its longest n-grams."""
         return len(self._native.counts)
 
     @property
@@ -85,7 +106,8 @@ class NGramModel:
     def words(self) -> list[str]:
         """The vocabulary, with `<unk>`, `<s>` and `</s>`.
 
-        A binary that was built with `-v` has no list of its words, and raises a ValueError.
+        Raises:
+            ValueError: For a binary that was built with `-v`, which has no list of its words.
         """
         return [
             word.decode(errors="surrogateescape") for word in dict.fromkeys(self._native.words())
@@ -96,16 +118,23 @@ class NGramModel:
         return self._native.knows(_encoded(word))
 
     def score(self, sentence: str | Iterable[str], bos: bool = True, eos: bool = True) -> float:
-        """The log10 probability of a sentence, which is split at ASCII's white space, or of words.
+        """The log10 probability of a sentence, as KenLM gives it.
 
-        With `bos` they follow `<s>`, and with `eos` `</s>` follows them.
+        Args:
+            sentence: A string, which is split at ASCII's white space, or a list of words. Each word
+                is looked up as it is written, and counts as `<unk>` if the model lacks it.
+            bos: Whether the words follow `<s>`.
+            eos: Whether `</s>` follows them.
         """
         return sum(self.word_scores(sentence, bos, eos), 0.0)
 
     def word_scores(
         self, sentence: str | Iterable[str], bos: bool = True, eos: bool = True
     ) -> list[float]:
-        """The terms of `score`: one for each word, and with `eos` one for `</s>`."""
+        """The terms of [`score`][ctcx.NGramModel.score], which takes the same arguments.
+
+        There is one for each word, and with `eos` one more for `</s>`.
+        """
         if isinstance(sentence, str):
             words = _encoded(sentence).split()
         else:

@@ -19,29 +19,48 @@ from ctcx._text.word import Word
 
 
 class Match(NamedTuple):
-    """One text that a pattern allows."""
+    """One text that a pattern allows.
+
+    Attributes:
+        text: What `alphabet.decode(labels)` gives.
+        labels: What the text's most probable path spells.
+        words: Each word, with its frames and confidence on that path.
+        score: The log of the total probability of the text's paths, in all its spellings.
+        probability: The text's share of the probability of all texts that match. For a long list it
+            is the share among those that the search found, so it may be a few percent too high, and
+            more where the line is unreadable.
+    """
 
     text: str
-    labels: list[int]  # from its best path, which also gives the words' frames
+    labels: list[int]
     words: list[Word]
-    score: float  # the log of the total probability of the text's paths
-    probability: float  # the text's share of all that match
+    score: float
+    probability: float
 
 
 Match.__module__ = "ctcx"  # so that pickles hold the public name
 
 
 class Pattern:
-    r"""Reads only texts of a known form, on the CPU. It never changes, so threads may share it.
+    r"""Reads only texts of a known form, on the CPU.
 
-    A text matches if `re.fullmatch`, with `re.ASCII`, accepts what `alphabet.decode` gives. So
-    spaces at its ends, and a run of them, do not count against it, but letter case does.
+    A text matches if `re.fullmatch`, with `re.ASCII`, accepts what `alphabet.decode` gives. Such a
+    text has no spaces at its ends, and never two in a row. Letter case counts. `\w`, `\d`, `\b` and
+    `(?i)` know only ASCII, so write other letters out, as in `[a-zéè]`.
+
+    A pattern never changes, so threads may share one. It can be pickled.
 
     Args:
-        expression: A string in the syntax of `re`, or a compiled one. It may have flags, anchors,
-            `\b` and look-aheads, but no back-reference, look-behind, conditional or atomic group,
-            or possessive quantifier. Its automaton may have up to 20,000 states, and 10 million
-            pairs of a state and a class that may follow.
+        alphabet: The model's letters, word pieces or bytes.
+        expression: A string in the syntax of `re`, or a compiled expression. It may have flags,
+            anchors, `\b` and look-aheads. It becomes an automaton, and the time of a search grows
+            with the pairs of a state and a class that may follow it. So with a large alphabet, `.+`
+            is much quicker than `.{1,100}`.
+
+    Raises:
+        ValueError: If the expression has a back-reference, a look-behind, a conditional or atomic
+            group, or a possessive quantifier; if the alphabet can spell no match; or if the
+            automaton needs over 20,000 states or 10 million such pairs.
     """
 
     __module__ = "ctcx"  # so that pickles hold the public name
@@ -60,10 +79,18 @@ class Pattern:
 
     @classmethod
     def one_of(cls, alphabet: Alphabet, texts: Iterable[str]) -> "Pattern":
-        """A pattern that only these texts match. The alphabet must be able to spell each.
+        """A pattern that only the texts of a list match.
 
-        They are first put in the alphabet's letter case and Unicode form, with one space between
-        words, or none if it writes none. A `Match` has them in that form.
+        A line that is unreadable, or not on the list, takes much longer to read than a clear one.
+
+        Args:
+            alphabet: The model's letters, word pieces or bytes.
+            texts: The list, which may have millions of texts. They are put in the alphabet's letter
+                case and Unicode form, with one space between words, or none if it writes none. A
+                `Match` has them in that form.
+
+        Raises:
+            ValueError: If the alphabet cannot spell one of them.
         """
         orthography, texts = orthography_of(alphabet), strings("texts", texts)
         if not texts:
@@ -80,15 +107,26 @@ class Pattern:
 
     @property
     def alphabet(self) -> Alphabet:
+        """The alphabet that it was made with."""
         return self._alphabet
 
     def decode(
         self, logits: Any, input_lengths: Any = None, *, top: int = 1, time_major: bool = False
     ) -> list[Any]:
-        """For logits [T, V], a list of up to `top` matches, best first. It is empty if none fits.
+        """Finds the best matches of a sequence, or of each in a batch.
 
-        A batch, which is [B, T, V] or a list of [T, V], gives such a list for each sequence. A
-        search finds the texts, and each one's score is then computed exactly.
+        A search finds the texts, and each one's score is then computed exactly. The search can miss
+        the best text, but only where the model is very unsure.
+
+        Args:
+            logits: A sequence or a batch, as [`Decoder.decode`][ctcx.Decoder.decode] takes it.
+            input_lengths: How many frames of each sequence count. By default they all do.
+            top: The most matches to give for a sequence.
+            time_major: Whether a batch in one array is `[T, B, V]`.
+
+        Returns:
+            A list of [`Match`][ctcx.Match], best first, which is empty if no match fits in the
+                frames. A batch gives such a list for each sequence.
         """
         top = as_count("top", top)
         sequences, is_batch = sequences_of(logits, input_lengths, self._alphabet, time_major)
@@ -107,7 +145,8 @@ class Pattern:
     def score(self, logits: Any, input_lengths: Any = None, *, time_major: bool = False) -> Any:
         """The log of the probability that the text matches, or for a batch a list of those.
 
-        It is exact for an expression. For a long list it counts the texts that `decode` finds.
+        It is exact for an expression and for a short list. For a long list it counts the texts that
+        the search finds. The arguments are those of [`decode`][ctcx.Pattern.decode].
         """
         sequences, is_batch = sequences_of(logits, input_lengths, self._alphabet, time_major)
         scores = self._native.score(sequences, thread_count() if is_batch else 1)

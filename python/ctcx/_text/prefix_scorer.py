@@ -15,9 +15,10 @@ from ctcx._text.sequences import split_batch
 
 
 class PrefixState:
-    """Some prefixes, each of one sequence. A `PrefixScorer` makes these, and they never change.
+    """Some prefixes, each of which belongs to one sequence of a scorer's batch.
 
-    `len(state)` is their number. A pickle holds the scorer too, so pickle the two together.
+    A [`PrefixScorer`][ctcx.PrefixScorer] makes these, and they never change. `len(state)` is the
+    number of prefixes. A pickle holds the scorer too, so pickle the two together.
     """
 
     __module__ = "ctcx"  # so that pickles hold the public name
@@ -30,7 +31,11 @@ class PrefixState:
         return len(self._prefixes)
 
     def select(self, indices: Any) -> "PrefixState":
-        """The prefixes at these places, in this order. A place may come any number of times."""
+        """A state with some of these prefixes, as they are.
+
+        Args:
+            indices: Their places in this state, in any order and any number of times.
+        """
         places = _vector("indices", indices)
         if (outside := places[(places < 0) | (places >= len(self))]).size:
             raise ValueError(
@@ -53,16 +58,19 @@ class PrefixState:
 class PrefixScorer:
     """Gives the exact probability that a sequence's labels begin with a prefix.
 
-    It keeps a copy of the logits and computes on the CPU. Scores are arrays of the logits' kind and
-    device, in float64 if the logits are and otherwise in float32, and have no gradient. Threads may
-    share a scorer. One that was unpickled gives NumPy's arrays.
+    It computes on the CPU, on `OMP_NUM_THREADS` threads or else on every core. Scores are arrays of
+    the logits' kind and device, in float64 if the logits are and otherwise in float32, and have no
+    gradient. Threads may share a scorer. One that was unpickled gives NumPy's arrays.
+
+    It keeps a copy of the logits, and once it has scored all classes, 8 more bytes for each logit.
 
     Args:
-        logits: [B, T, V], a list of [T, V], or [T, V] for a batch of one.
+        logits: `[B, T, V]`, a list of `[T, V]`, or `[T, V]` for a batch of one.
         input_lengths: How many frames of each sequence count. By default they all do.
         blank: The blank's class. A negative one counts from the end.
+        time_major: Whether a batch in one array is `[T, B, V]`.
         normalize: Whether to apply a softmax. Without it, a path weighs the exponential of the sum
-            of its scores as given, as it does in `ctc_loss`.
+            of its scores as given, as it does in [`ctc_loss`][ctcx.ctc_loss].
     """
 
     __module__ = "ctcx"  # so that pickles hold the public name
@@ -95,14 +103,22 @@ class PrefixScorer:
         self._append(sequences, is_batch)
 
     def start(self) -> PrefixState:
-        """The empty prefix of each sequence."""
+        """A state with the empty prefix of each sequence."""
         return PrefixState(self, _core.Prefixes([(b, []) for b in range(self._batch)]), 0)
 
     def scores(self, state: PrefixState, candidates: Any = None) -> Any:
-        """[N, V] for the state's N prefixes, or [N, C] for the classes in `candidates`, [N, C].
+        """Scores the classes that could follow each prefix.
 
         A score is the log of the probability that the labels begin with the prefix and then that
-        class. The blank's is that they are the prefix and no more. What cannot happen scores -inf.
+        class. The blank's score is that they are the prefix and no more. What cannot happen scores
+        -inf.
+
+        Args:
+            state: N prefixes.
+            candidates: `[N, C]` classes to score for each prefix. By default all V are scored.
+
+        Returns:
+            The scores, `[N, C]` or `[N, V]`.
         """
         classes = None if candidates is None else _integers("candidates", candidates)
         with self._lock:
@@ -114,9 +130,15 @@ class PrefixScorer:
         return self._like_logits(scores)
 
     def advance(self, state: PrefixState, parents: Any, labels: Any) -> PrefixState:
-        """A new state, whose prefix i is the state's prefix `parents[i]` and then `labels[i]`.
+        """Makes a state of longer prefixes, each of which stays with its parent's sequence.
 
-        There may be any number of them. A label may be any class but the blank.
+        It runs one recursion over all the frames for each prefix that it makes.
+
+        Args:
+            state: The prefixes to extend.
+            parents: For each new prefix, the place in `state` of the one that it extends. There may
+                be any number of them.
+            labels: For each new prefix, its last label, which may be any class but the blank.
         """
         parents, labels = _vector("parents", parents), _vector("labels", labels)
         with self._lock:
@@ -124,9 +146,13 @@ class PrefixScorer:
             return PrefixState(self, prefixes, len(self._chunks))
 
     def append(self, logits: Any, input_lengths: Any = None) -> None:
-        """Adds frames to the end of each sequence, in the layout that the first ones had.
+        """Adds a stream's next frames to the end of each sequence.
 
         From then on every state, however old, is scored as if they had been there from the start.
+
+        Args:
+            logits: The frames, in the layout that the first ones had.
+            input_lengths: How many of them count for each sequence. By default they all do.
         """
         self._append(*split_batch(logits, input_lengths, self._time_major, keep_float64=True))
 

@@ -17,7 +17,11 @@ _HELD_FRAMES_AT_ONCE = 256
 
 
 class DecoderStream:
-    """`Decoder.stream` makes these. It keeps the beam and its labels, and none of the logits."""
+    """One sequence whose frames come in chunks. [`Decoder.stream`][ctcx.Decoder.stream] makes one.
+
+    It keeps its beam and the labels that lead to it, and none of the logits. It cannot be pickled
+    or copied.
+    """
 
     __module__ = "ctcx"
 
@@ -34,10 +38,15 @@ class DecoderStream:
         self._lock = threading.Lock()
 
     def push(self, chunk: Any) -> Hypothesis:
-        """Takes the next frames, [T, V], and gives the best hypothesis so far.
+        """Takes the next frames, and gives the best hypothesis so far.
 
-        Later frames may change it. Its score has an estimate for a word that has not ended.
-        Frames of equal scores at the end count only once other frames follow them.
+        Args:
+            chunk: Logits or log-probabilities, `[T, V]`. Frames at the end in which all classes
+                have the same score count only once other frames follow them.
+
+        Returns:
+            The whole text so far, so the cost of a push grows with the text. Later frames may
+                change it, and its score has an estimate for a word that has not ended.
         """
         padded = host_logits(chunk)
         logits = sequence_of(padded, self._alphabet, "chunk")
@@ -53,7 +62,7 @@ class DecoderStream:
             return Hypothesis(text, self._labels.copy(), self._words.copy(), score, acoustic_score)
 
     def finish(self) -> list[Hypothesis]:
-        """What `decode` would give for all the frames. It ends the stream."""
+        """Ends the stream, and gives what one call of `decode` would for all its frames."""
         with self._lock:
             self._check_open()
             self._ended = "has finished"
