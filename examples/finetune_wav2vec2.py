@@ -1,9 +1,14 @@
 """Trains a new head for wav2vec2 on five real clips, with ctcx as the loss of transformers.
 
-The clips are those of Debian's pocketsphinx-testdata. Four are trained on, and the last is held
-out. The head starts from random weights, since the published one already reads them.
+The clips are public-domain LibriVox recordings from Debian's pocketsphinx-testdata, with that
+package's transcripts. Four are trained on, and the last is held out. The head starts from random
+weights, since the published one already reads them.
 
-Needs transformers and soundfile. The first run downloads the model (380 MB).
+On the last clip, both losses start at 9.587, with a character error rate of 164%. After 15 epochs
+the loss is 0.133 and the rate 4.5%: it reads "HE MIGHT EVE HAVE BEE MADE AMIABLE HIMSELF".
+
+Needs transformers and soundfile. The first run downloads facebook/wav2vec2-base-960h (380 MB).
+`CTCX_TEST_WAV2VEC2=1 make test` runs it.
 """
 
 import argparse

@@ -84,7 +84,7 @@ def test_only_bad_samples_give_zero_and_nan_logits_still_show(recipes):
 
 
 def test_n_best_scores(recipes):
-    scores = oracle.log_softmax(recipes.logits[0].detach().double().numpy())
+    scores = oracle.log_softmax(recipes.logits.double().numpy())
     expected = [oracle.by_enumeration(scores, labels, 0)[0] for labels in recipes.hypotheses]
     assert expected[-1] == -np.inf
     assert_allclose(recipes.scores, expected, rtol=1e-6)

@@ -1,4 +1,7 @@
-"""What a wrapper around ctcx needs beyond its functions. The drop-ins use nothing else."""
+"""What a wrapper around ctcx needs beyond its functions. The drop-ins use nothing else.
+
+`Reduction` and `OnInvalid` are the types of the keywords `reduction` and `on_invalid`.
+"""
 
 from typing import Any
 
@@ -23,21 +26,34 @@ __all__ = [
 def as_array(name: str, value: Any, logits: Any = None) -> Any:
     """Labels, lengths or a mask, in any form that ctcx takes, as one array to compute with.
 
-    It belongs to the framework of `logits`, or to NumPy. Rows are padded with -1. `name` is the
-    argument's own, and with "labels", masked values are padding too.
+    Args:
+        name: The argument's name, for errors. With `"labels"`, masked values become padding.
+        value: The argument. Rows of different lengths are padded with -1.
+        logits: An array whose framework the result belongs to. Without it, the result is NumPy's.
     """
     frontend = frontend_for(np.empty(0) if logits is None else logits)
     return frontend.convert(name, value, None if logits is None else logits.shape[-1])
 
 
 def check_keywords(**keywords: Any) -> None:
-    """Raises what `ctc_loss` would for these options, so that a class can do so when it is made."""
+    """Raises what `ctc_loss` would for these options, so that a class can do so when it is made.
+
+    Args:
+        **keywords: Any keywords of [`ctc_loss`][ctcx.ctc_loss] other than `frame_mask`.
+    """
     options_from(**keywords)
 
 
 def first_doubtful_label(dtype: Any, classes: int | None) -> float:
-    """From this value up, a label of this type may be another one rounded. Often it is inf.
+    """The value from which a label of a half type may be another label that was rounded.
 
-    ctcx refuses such labels. Code that widens them first should turn them into NaN.
+    ctcx refuses such labels. Code that widens labels first should turn these into NaN.
+
+    Args:
+        dtype: The type of the labels, from any framework.
+        classes: The number of classes, or None if it is unknown.
+
+    Returns:
+        The lowest such value, or inf if the type holds every label exactly.
     """
     return forms.first_inexact_label(forms.dtype_name(dtype), classes)

@@ -28,13 +28,42 @@ def linear_ctc_loss(
 ) -> Any:
     """`ctc_loss(hidden @ weight.T + bias, ...)`, with no array of size [B, T, V].
 
-    It is differentiable once in `hidden`, `weight` and `bias`, in torch, JAX and TensorFlow. A
-    reduced loss is the fastest. The other arguments are those of `ctc_loss`.
+    It has the accuracy of [`ctc_loss`][ctcx.ctc_loss], since nothing is pruned or sampled, and the
+    arguments not listed here are the same. It is differentiable once in `hidden`, `weight` and
+    `bias`, in reverse mode. A second derivative and forward mode raise.
+
+    Its time goes into matrix products of the size of the logits. The loss alone takes one. A
+    reduced loss takes three with its gradients, as the unfused layer does, and makes them all in
+    the forward pass, so evaluate with gradients switched off. An unreduced loss, or any loss in
+    float16, takes four, since the sequences' weights or the loss scale come only with the backward
+    pass. Freezing `hidden` or `weight` saves one each. Padding costs no products, except as the
+    list below says.
+
+    The products are the framework's own, and follow its setting for TF32. JAX and TensorFlow use
+    TF32 by default from the A100 on, which leaves float32 gradients about three correct digits.
+
+    - **torch** supports `torch.compile` with `fullgraph`, export, `func.grad`, `vmap`,
+      checkpointing, `DistributedDataParallel`, FSDP2, and autocast with a loss scaler. Outside
+      autocast, the three operands must have one type. On a GPU, padding is skipped only if
+      `input_lengths` is in host memory, and a CUDA graph can hold the call only if no argument is.
+    - **JAX** supports `jit`, `vmap`, `checkpoint`, a sharded batch, `shard_map` and export.
+      Padding is skipped only where there is one device. On a GPU the lengths must also be concrete,
+      and each shape then compiles up to nine programs, by how full the batch is.
+    - **TensorFlow** supports `tf.function`, `jit_compile` and SavedModel. V must be known while
+      tracing. On a GPU, the host waits to learn the number of chunks of frames.
+    - **NumPy** gives the loss alone.
 
     Args:
-        hidden: [B, T, H], or [T, B, H] with `time_major`, or [T, H] for one sequence.
+        hidden: The encoder's output [B, T, H], or [T, B, H] with `time_major`, or [T, H] for one
+            sequence.
         weight: [V, H], as in torch. For a kernel of Flax or Keras, pass its transpose.
         bias: [V], or None.
+
+    Returns:
+        The losses [B], or their reduction.
+
+    Raises:
+        TypeError: `hidden` is not an array of torch, JAX, TensorFlow or NumPy.
     """
     if hidden is None or weight is None:
         raise TypeError(f"{'hidden' if hidden is None else 'weight'} must be given")

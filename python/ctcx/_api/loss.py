@@ -37,33 +37,66 @@ def ctc_loss(
     on_invalid: OnInvalid = "raise",
     delay_penalty: float = 0.0,
 ) -> Any:
-    """The CTC loss, in the array type of `logits` and differentiable where that type is.
+    """The CTC loss: minus the log of the total probability of the paths that spell the labels.
+
+    It is differentiable twice in torch, JAX, TensorFlow, MLX and Paddle, and a third derivative
+    raises. The gradient has the type and layout of the logits. A sequence's upstream weight is
+    applied before the gradient is rounded to a half type, and a weight of 0 gives exactly 0.
+    [The shared rules][ctcx._api] cover errors, accuracy, determinism and size limits.
+
+    No sequence affects another's loss or gradient, and B and T may be 0. With `normalize` and no
+    delay penalty, a loss is never negative. These are the special cases:
+
+    | Input | Loss | Gradient |
+    |---|---|---|
+    | too few frames, or a needed class always at -inf | inf, or 0 with `zero_infinity` | 0 |
+    | no labels | that of the path of blanks | as usual |
+    | no frames | 0 with no labels, and otherwise inf | 0 |
+    | other classes at -inf, -1e9 or the type's minimum | as if they were absent | finite |
+    | a finite mask that every path must cross | huge, but finite | finite, but may be inexact |
+    | anything in a frame that does not count | unaffected | exactly 0 there |
+    | NaN or +inf in a frame that counts | NaN, even with `zero_infinity` | NaN |
 
     Args:
-        logits: [B, T, V], or [T, B, V] with `time_major`, or [T, V] for one sequence. float32,
-            float64, float16 or bfloat16, with any strides.
-        labels: padded [B, L], flat with `label_lengths`, or a list of lists.
-        input_lengths: [B] integers; the default is T for all. Later frames are never read.
-        label_lengths: [B] integers. Without them, trailing negatives and blanks are padding.
-        blank: the blank's class; a negative one counts from the end.
-        time_major: whether frames are the first axis of `logits`.
-        normalize: whether to apply a softmax, so that logits and log-probabilities both work.
-            Otherwise the scores are used as given.
-        reduction: "none", "sum", "mean" (over the batch), "mean_volume" (the sum over the total
-            of labels) or "mean_length_normalized" (the mean of each loss over its label length).
-            The last is what torch calls "mean".
-        zero_infinity: whether a sequence that cannot be aligned gets the loss 0, and not inf.
-            Its gradient is 0 either way.
-        frame_mask: [B, T] whatever `time_major` says, true for the frames that count. The others
-            are never read, wherever they stand.
-        on_invalid: with "skip", a sequence with a bad label or length is one that cannot be
-            aligned, and raises nothing.
-        delay_penalty: makes a streaming model emit sooner. With n frames that count, a path gains
-            `delay_penalty * (n // 2 - t)` each time it enters a label at frame t. The loss may
-            then be negative.
+        logits: [B, T, V], or [T, B, V] with `time_major`. For one sequence they may be [T, V], and
+            B is then dropped from every argument and result. They are float32, float64, float16 or
+            bfloat16, with any strides, and may be read-only.
+        labels: Padded [B, L], flat with `label_lengths`, a list of lists, or a ragged form: sparse
+            or ragged in TensorFlow, nested in torch, masked in NumPy. They are integers of any
+            type, or floats that hold whole numbers. They may come from any framework, on the host
+            or on the device of `logits`.
+        input_lengths: [B] or [B, 1] integers, by default T for all. Later frames are never read.
+        label_lengths: [B] or [B, 1] integers. With them, padding may hold anything. Without them,
+            trailing negatives and blanks are padding.
+        blank: The blank's class. A negative one counts from the end.
+        time_major: Whether frames are the first axis of `logits`.
+        normalize: Whether to apply a softmax, so that logits and log-probabilities both work.
+            Probabilities need a log first. With False, the scores are used as given, and the
+            gradient is minus the posteriors.
+        reduction: `"none"` gives each loss, `"sum"` their sum, and `"mean"` their plain mean.
+            `"mean_volume"` divides the sum by the total number of labels.
+            `"mean_length_normalized"` is the mean of each loss over its label length, which is
+            what torch calls `"mean"`. A divisor of no labels counts as 1.
+        zero_infinity: Whether a sequence that cannot be aligned gets the loss 0, and not inf. NaN
+            is kept, so that a loss scaler sees an overflow.
+        frame_mask: [B, T] whatever `time_major` says, true or 1 for the frames that count. With
+            lengths too, a frame must pass both. The other frames are never read, wherever they
+            stand, and get the results of frames past the length.
+        on_invalid: `"raise"`, or `"skip"` to treat a sequence with a bad label, length or mask as
+            one that cannot be aligned.
+        delay_penalty: A plain number, at most 1e6 in size, that rewards emitting sooner, as in k2.
+            With n frames that count, numbered from 0, a path gains `delay_penalty * (n // 2 - t)`
+            each time it enters a label at frame t. Staying on a label or a blank gains nothing. The
+            loss may then be negative, and a negative penalty delays the labels. Each new value
+            makes a compiled program compile again.
 
     Returns:
-        The losses [B], or their reduction: float32, or float64 for float64 logits.
+        The losses [B], or their reduction, in float32, or in float64 for float64 logits.
+
+    Raises:
+        ValueError: A shape, a label, a length or an option is wrong.
+        TypeError: An argument has the wrong type, or the logits belong to the autodiff graph of a
+            library that ctcx cannot extend.
     """
     frontend = frontend_for(logits)
     targets = named_targets(labels, input_lengths, label_lengths, frame_mask)
@@ -96,12 +129,22 @@ def ctc_loss_and_grad(
     on_invalid: OnInvalid = "raise",
     delay_penalty: float = 0.0,
 ) -> tuple[Any, Any]:
-    """The loss as `ctc_loss` gives it, and the gradient of its sum, without autodiff.
+    """The loss and its gradient, without autodiff.
+
+    This is the way to train with NumPy, CuPy or any other array that has `__dlpack__`. The
+    arguments not listed here are those of [`ctc_loss`][ctcx.ctc_loss]. With both `out` and
+    `workspace`, a call allocates nothing that grows with T or V. Both are refused in JAX and
+    TensorFlow, whose arrays are immutable.
 
     Args:
-        out: where to write the gradient, with the shape and type of `logits`. It may be `logits`.
-        workspace: contiguous scratch memory of any type, on the device of `logits`, with at least
-            `workspace_size` bytes.
+        out: Where to write the gradient, with the shape and type of `logits`. It may be `logits`
+            itself, and must otherwise share no element with an input. Bad input raises before
+            anything is written, but Ctrl-C may leave it partly written.
+        workspace: Contiguous scratch memory of any float or integer type, on the device of
+            `logits`, with at least [`workspace_size`][ctcx.workspace_size] bytes.
+
+    Returns:
+        The loss as `ctc_loss` gives it, and the gradient of its sum. Both are constants.
     """
     frontend = frontend_for(logits)
     targets = named_targets(labels, input_lengths, label_lengths, frame_mask)
@@ -165,8 +208,11 @@ def posteriors(
 ) -> Any:
     """The probability that frame t emits class v, given the labels.
 
-    It is shaped like `logits`, has the loss's type, and is a constant to autodiff. It is 0 past a
-    sequence's input length, and for a sequence that cannot be aligned.
+    The arguments are those of [`ctc_loss`][ctcx.ctc_loss]. The posteriors are 0 in frames that do
+    not count, and for a sequence that cannot be aligned.
+
+    Returns:
+        An array with the shape of `logits` and the type of the loss.
     """
     frontend = frontend_for(logits)
     targets = named_targets(labels, input_lengths, label_lengths, frame_mask)
@@ -193,7 +239,16 @@ def priors(
     on_invalid: OnInvalid = "raise",
     delay_penalty: float = 0.0,
 ) -> Any:
-    """[B, V]: the `posteriors` summed over frames. A row sums to its input length."""
+    """The [`posteriors`][ctcx.posteriors] summed over frames: each class's expected frame count.
+
+    The arguments are those of [`ctc_loss`][ctcx.ctc_loss]. A row sums to the number of frames that
+    count, and is exactly 0 at the classes that its labels lack, other than the blank. The call
+    needs memory for only [B, T, min(V, L + 1)] numbers. This is not the prior of label-prior CTC,
+    which averages the softmax.
+
+    Returns:
+        An array [B, V] with the type of the loss.
+    """
     frontend = frontend_for(logits)
     targets = named_targets(labels, input_lengths, label_lengths, frame_mask)
     options = options_from(

@@ -37,9 +37,12 @@ def align(
 ) -> Alignment:
     """The most probable path that spells the labels, and the frames that each label takes.
 
-    Of equally probable paths, it is the one that is furthest through the labels at every frame.
-    A sequence that cannot be aligned gets the scores -inf, and -1 for its path, starts and ends.
-    The results are batch-major whatever `time_major` says, and are constants to autodiff.
+    The arguments are those of [`ctc_loss`][ctcx.ctc_loss]. Of equally probable paths, every device
+    takes the one that is furthest through the labels at every frame. A sequence that cannot be
+    aligned gets the scores -inf, and -1 for its path, starts and ends.
+
+    With N flat labels, L in the result is the longest label length if the host can see the lengths,
+    and otherwise min(N, T). For text in place of labels, see [`align_words`][ctcx.align_words].
     """
     frontend = frontend_for(logits)
     targets = named_targets(labels, input_lengths, label_lengths, frame_mask)
@@ -57,11 +60,14 @@ def greedy_decode(
     time_major: bool = False,
     frame_mask: Any = None,
 ) -> tuple[Any, Any]:
-    """Takes each frame's best class, the lowest on a tie, merges repeats and drops blanks.
+    """Takes each frame's best class, merges repeats and drops blanks.
+
+    The arguments are those of [`ctc_loss`][ctcx.ctc_loss]. A tie goes to the lowest class, and
+    repeats also merge across frames that `frame_mask` hides. A sequence with NaN in a frame that
+    counts gets no labels and the length -1.
 
     Returns:
-        The labels [B, T], padded with -1, and their lengths [B], both int32. A sequence with NaN in
-        a frame that counts gets no labels and the length -1.
+        The labels [B, T], padded with -1, and their lengths [B], both int32.
     """
     frontend = frontend_for(logits)
     targets = {"input_lengths": input_lengths, "frame_mask": frame_mask}
@@ -79,10 +85,13 @@ def best_path(
     normalize: bool = True,
     frame_mask: Any = None,
 ) -> BestPath:
-    """The labels of `greedy_decode`, with their frames and confidences, and the path's score.
+    """The labels of [`greedy_decode`][ctcx.greedy_decode], with their frames and confidences.
 
-    A sequence with NaN in a frame that counts gets no labels, the length -1 and the score NaN.
-    The results are batch-major whatever `time_major` says, and are constants to autodiff.
+    The arguments are those of [`ctc_loss`][ctcx.ctc_loss]. Take the log of probabilities first, or
+    they get a second softmax, and every confidence falls to about 1 / V. A sequence with NaN in a
+    frame that counts gets no labels, the length -1 and the score NaN.
+
+    It runs where the logits are. The results have fixed shapes, so a compiled program can hold it.
     """
     frontend = frontend_for(logits)
     targets = {"input_lengths": input_lengths, "frame_mask": frame_mask}
@@ -101,12 +110,23 @@ def beam_decode(
     normalize: bool = True,
     frame_mask: Any = None,
 ) -> Beams:
-    """The `top` most probable labellings that a prefix beam search finds, best first.
+    """The most probable labellings that a prefix beam search finds.
 
-    It runs on the CPU: a GPU's arrays are copied there and back, so the host waits for the GPU.
-    Where there are fewer labellings than `top`, the rest have the length 0 and the score -inf.
-    A sequence with NaN or +inf in a frame that counts gets the lengths -1 and the scores NaN.
-    The results are batch-major whatever `time_major` says, and are constants to autodiff.
+    The search adds up the paths of each labelling. It prunes by `beam_width` alone, so a beam that
+    is wide enough gives the exact answer. For text, a language model or hotwords, see
+    [`Decoder`][ctcx.Decoder].
+
+    The arguments not listed here are those of [`ctc_loss`][ctcx.ctc_loss]. Take the log of
+    probabilities first, or they get a second softmax, and the search reads the wrong labels. A
+    sequence with NaN or +inf in a frame that counts gets the lengths -1 and the scores NaN.
+
+    The results have fixed shapes, so a compiled program can hold the call. But it runs on the CPU.
+    A GPU's arrays are copied there and back, so the host waits, and a CUDA graph cannot capture it.
+
+    Args:
+        beam_width: The most prefixes to keep after each frame, from 1 to 2^20.
+        top: How many labellings to return, at most `beam_width`. Where there are fewer, the rest
+            have the length 0 and the score -inf.
     """
     frontend = frontend_for(logits)
     targets = {"input_lengths": input_lengths, "frame_mask": frame_mask}

@@ -27,10 +27,18 @@ def feasible(
     on_invalid: OnInvalid = "raise",
     classes: int | None = None,
 ) -> Any:
-    """[B] bool: whether each sequence has a frame for every label and every adjacent repeat.
+    """Whether each sequence has a frame for every label and every adjacent repeat.
 
-    With `classes`, a label can be known to be too large, and `blank` may count from the end. The
-    result has the array type of the first argument that is a framework's array.
+    It needs no logits, so it can filter a data set. The arguments not listed here are those of
+    [`ctc_loss`][ctcx.ctc_loss]. With `on_invalid="skip"`, a bad sequence gives False.
+
+    Args:
+        input_lengths: [B] or [B, 1] integers: the frames after the encoder's subsampling.
+        classes: The number of classes. Without it, no label is too large, and `blank` cannot be
+            negative.
+
+    Returns:
+        Booleans [B], in the array type of the first argument that is a framework's array.
     """
     if classes is not None and as_integer("classes", classes) < 1:
         raise ValueError(f"classes must be positive; got {classes}")
@@ -62,7 +70,10 @@ def validate(
     normalize: bool = True,
     frame_mask: Any = None,
 ) -> None:
-    """Raises what `ctc_loss` would raise on the CPU. It waits for the device."""
+    """Raises what [`ctc_loss`][ctcx.ctc_loss] would raise on the CPU for the same arguments.
+
+    It waits for the device, and so finds the bad label or length behind a NaN from a GPU.
+    """
     frontend = frontend_for(logits)
     targets = named_targets(labels, input_lengths, label_lengths, frame_mask)
     options = options_from(blank=blank, time_major=time_major, normalize=normalize)
@@ -84,14 +95,20 @@ def workspace_size(
     device: Any,
     gradient: bool = True,
 ) -> int:
-    """The bytes that `workspace=` needs for these sizes, or for any smaller ones.
+    """The size of the `workspace` of [`ctc_loss_and_grad`][ctcx.ctc_loss_and_grad].
 
     Args:
-        max_label_length: the longest of `label_lengths` where those are given in host memory, and
+        batch: The most sequences in a call.
+        frames: The most frames in a sequence.
+        classes: The most classes, with the blank.
+        max_label_length: The longest of `label_lengths` where those are given in host memory, and
             otherwise the size of the last axis of `labels`.
-        dtype: the type of the logits, from any framework, or its name.
-        device: any framework's device, or "cpu" or "cuda".
+        dtype: The type of the logits, from any framework, or its name.
+        device: Any framework's device, or `"cpu"` or `"cuda"`.
         gradient: False gives the scratch memory that the loss alone takes.
+
+    Returns:
+        A number of bytes that serves these sizes and all smaller ones.
     """
     sizes = dict(batch=batch, frames=frames, classes=classes, max_label_length=max_label_length)
     batch, frames, classes, width = [as_integer(name, size) for name, size in sizes.items()]
@@ -109,7 +126,11 @@ def workspace_size(
 
 
 def build_info() -> dict[str, Any]:
-    """The `version`, the `cpu_isa` in use, and the `cuda_archs` built (none without CUDA)."""
+    """Describes this build of ctcx.
+
+    Returns:
+        The `version`, the `cpu_isa` in use, and the `cuda_archs` built (none without CUDA).
+    """
     return {
         "version": _core.version,
         "cpu_isa": _core.cpu_isa,

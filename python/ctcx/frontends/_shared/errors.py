@@ -10,5 +10,9 @@ class BadType(TypeError, RuntimeError):
 
 
 def as_runtime_error(error: ValueError | TypeError) -> BadValue | BadType:
-    """The same error, as one that is also a RuntimeError."""
+    """The same error, as one that is also a `RuntimeError`, which torch raises for bad input.
+
+    Args:
+        error: A `ValueError` or `TypeError` that ctcx has raised.
+    """
     return BadValue(*error.args) if isinstance(error, ValueError) else BadType(*error.args)

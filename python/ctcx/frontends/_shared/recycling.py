@@ -69,7 +69,17 @@ def frees_memory_for(error: Exception) -> bool:
 
 
 def release_memory() -> None:
-    """Frees the host memory that ctcx keeps between calls: at most two blocks of up to 1 GiB."""
+    """Frees the host memory that ctcx keeps between calls.
+
+    Fresh pages for a large gradient cost more than the loss does. So where ctcx allocates a
+    gradient of 8 MiB to 1 GiB in host memory, it takes the memory back once nothing refers to it,
+    and uses it again. On Windows, whose heap keeps less, this starts at 512 KiB and also covers
+    NumPy's workspace. Such a gradient is an ordinary array, but its storage cannot be resized.
+
+    At most two blocks are kept. Threads share them, and a forked child drops them. If the loss runs
+    out of memory, it frees them and tries again. GPU memory, and that of JAX and of TensorFlow's
+    graphs, is the framework's own.
+    """
     _idle.clear()
 
 

@@ -1,4 +1,12 @@
-"""NumPy, CuPy and any other producer of DLPack tensors. There is no autodiff here."""
+"""NumPy, CuPy and any other array that has `__dlpack__`. There is no autodiff here.
+
+An array whose library has an array namespace gets results of its own type. Any other on the CPU
+gets NumPy arrays, or for bfloat16 an opaque object with `__dlpack__`.
+
+If the logits are visibly part of an autodiff graph, `ctc_loss` refuses them, since the loss would
+be a constant. Hand the gradient from [`ctc_loss_and_grad`][ctcx.ctc_loss_and_grad] to that
+library's backward pass instead.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,22 @@
-"""MLX. The core runs at once, on the CPU, and its results get their derivatives attached."""
+"""MLX, tested with releases 0.31.0 and 0.32.5 on Linux.
+
+A call evaluates its arguments at once, and runs on the CPU. MLX's memory is unified, so arrays from
+its GPU need no move.
+
+| Transform | Result |
+|---|---|
+| `grad`, `value_and_grad`, `vjp`, `jvp`, and any two of them | exact |
+| `checkpoint` | exact, but MLX has no `jvp` of a checkpointed gradient |
+| `compile` or `vmap` of the model, with the loss after it | exact |
+| `compile` or `vmap` around the loss | `TypeError`, since MLX's graphs cannot call into Python |
+| a third derivative | `NotImplementedError` |
+
+`out` is assigned to, as by `out[:] = gradient`, and so saves no memory. That is because other
+arrays may share its memory, or have yet to read it.
+
+If a later release drops a private name that ctcx uses, the eager loss and its derivatives still
+work, and the feature that needs the name says so.
+"""
 
 import copy
 from collections.abc import Sequence

@@ -45,14 +45,21 @@ def _unfolded(weights: tf.Tensor, mask: tf.Tensor, frame_axis: int) -> tf.Tensor
 
 @tf.keras.utils.register_keras_serializable("ctcx")
 class CTCLoss(tf.keras.losses.Loss):
-    """`ctcx.ctc_loss` as a Keras loss, with the same keywords and defaults.
+    """[`ctc_loss`][ctcx.ctc_loss] as a Keras loss, with the same keywords and defaults.
 
-    It is called with the labels first. Sample weights scale each sequence's loss before the
-    reduction. As in Keras, a mean is also divided by the number of replicas, since a distribution
-    strategy adds up their gradients.
+    It serves Keras 3 on TensorFlow, and tf_keras with `TF_USE_LEGACY_KERAS=1`. It is called as
+    `loss(y_true, y_pred, sample_weight=None, frame_mask=None)`, and the other keywords are given
+    when it is made. Sample weights scale each sequence's loss before the reduction. As in Keras, a
+    mean is also divided by the number of replicas, since a distribution strategy adds up their
+    gradients.
 
-    To give it frame counts, end the model with `ctcx.compat.keras.PadWithBlanks`. It also skips
-    the frames that a Keras mask hides, but most layers drop a mask. `frame_mask` takes its place.
+    To give it frame counts, end the model with `ctcx.compat.keras.PadWithBlanks`. Without a
+    `frame_mask`, it also skips the frames that a Keras mask hides, but most layers drop a mask.
+    tf_keras's `fit` multiplies the sample weights by that mask, which this class undoes. Weights
+    that differ among one sequence's frames then give it NaN.
+
+    Args:
+        name: The loss's name in Keras.
     """
 
     on_invalid, delay_penalty = "raise", 0.0  # for an older pickle

@@ -1,4 +1,72 @@
-"""PyTorch. Import this module before loading an exported program that holds the loss."""
+"""PyTorch, from release 2.9. Import this module before loading a program that holds a ctcx op.
+
+## Transforms
+
+Each of these, and any two together, give exact derivatives or raise. torch itself refuses some
+pairs, such as `func.grad` around `checkpoint` or around a compiled function.
+
+- `backward`, `autograd.grad`, `func.grad` and `jacrev` work, and so does a second backward pass
+  with `retain_graph`. The backward pass reads the logits again, so changing them in place before it
+  raises, as for torch's own ops. The labels and lengths may change.
+- Second derivatives, by `create_graph`, `autograd.functional.hvp` or `jacrev(jacrev(f))`, work
+  outside `torch.compile`. A third derivative raises `NotImplementedError`.
+- Forward mode raises: that is `func.jvp`, `jacfwd`, `func.hessian` and dual tensors.
+- `func.vmap` may be nested, over any axes, and with any arguments unmapped. It loops over the
+  mapped axis where the labels are flat, or where that saves copying large logits that are shared.
+- `torch.compile` takes `fullgraph=True`, dynamic shapes, compiled autograd and NumPy logits. Masked
+  NumPy labels break the graph.
+- `torch.export` and `torch.jit.trace` keep dynamic sizes and the gradient. A backward pass within
+  the traced code raises, so call `ctc_loss_and_grad` there.
+- `torch.jit.script` takes a model that holds `CTCLoss`, and keeps the gradient. Labels and lengths
+  must be tensors.
+- Under `autocast`, float16 and bfloat16 logits are read as they are, and give a float32 loss. An
+  overflow reaches a loss scaler as NaN.
+- `utils.checkpoint` and saved-tensor hooks work. Under `no_grad` and `inference_mode`, the loss
+  alone is computed, and nothing is kept.
+
+## Writing in place
+
+`out` and `workspace` of `ctc_loss_and_grad` need plain tensors, and raise `TypeError` under
+`torch.compile` and `torch.func`. A tensor with a `grad_fn` raises `ValueError`, unless it is the
+logits. After `out=logits`, use `logits` only for `logits.backward(gradient)`, since its graph is
+that of its old values.
+
+## Bad values
+
+Where all labels and lengths are in host memory, a bad one raises `ValueError`, from a compiled
+graph too. Where any is in GPU memory, the sequence gets NaN. Call `validate` outside `torch.func`
+and `fullgraph=True`.
+
+Labels or lengths in host memory raise `ValueError` while a CUDA graph is captured, since a replay
+would reuse stale values. `torch.compile(mode="reduce-overhead")` does take them, since their upload
+is an op of its own that stays out of the CUDA graphs.
+
+## Threads and devices
+
+The core follows `torch.set_num_threads`. Where torch uses GNU OpenMP, as its Linux builds do, the
+core runs on torch's own threads and starts none. It works in forked `DataLoader` workers, and in
+any fork made after `import ctcx`.
+
+Tensors on a device that ctcx has no kernels for, such as an Apple GPU, are copied to the CPU, and
+the results and the gradient are copied back. `out` and `workspace` are refused there.
+`linear_ctc_loss` would also multiply on the CPU, so make the logits and call `ctc_loss` instead.
+
+A `DTensor` is refused, since only you know whether to gather it. Pass its `full_tensor()`, or where
+only the batch is sharded, the `to_local()` of each argument. FSDP needs neither, since a module's
+parameters are plain tensors within its `forward`.
+
+## Stored programs
+
+An exported, traced or scripted program holds ops such as `torch.ops.ctcx.loss_v1`, whose suffix is
+the version of their arguments and results. This module defines them in Python, so a runtime without
+Python cannot run the program. Only a scripted `ctcx.compat.torch.CTCLoss` loads anywhere.
+
+## Newer releases
+
+The eager loss and its derivatives need only torch's public API. Private names make them faster, and
+serve `out`, `torch.func`, `torch.compile` and `torch.export`. If a release drops one, the feature
+that needs it raises `NotImplementedError` with that name.
+"""
 
 from typing import Any, Optional
 
@@ -73,10 +141,11 @@ def _tensor(value: Any) -> Tensor | None:
 
 
 class CTCLoss(torch.nn.Module):
-    """`ctcx.ctc_loss` as a module, with the same keywords and defaults.
+    """[`ctc_loss`][ctcx.ctc_loss] as a module, with the same keywords and defaults.
 
-    Unlike `torch.nn.CTCLoss`, it takes batch-major logits and reduces nothing unless told to, and
-    what torch calls "mean" is "mean_length_normalized" here.
+    `frame_mask` is given when the module is called, and the other keywords when it is made. Unlike
+    `torch.nn.CTCLoss`, it takes batch-major logits and reduces nothing unless told to. What torch
+    calls `"mean"` is `"mean_length_normalized"` here.
     """
 
     def __init__(
