@@ -14,9 +14,8 @@ from typing import Any, Literal, NamedTuple
 Record = dict[str, Any]
 Kind = Literal["times", "footprints", "single_calls", "profiles"]  # a function of worker.py
 RECORDS_MARK = "records: "  # frameworks print too
-DEBIAN_SHARE = Path(
-    os.environ.get("CTCX_DEBIAN_SHARE", "/usr/share")
-)  # where its packages' data is
+# Where Debian's packages keep their data.
+DEBIAN_SHARE = Path(os.environ.get("CTCX_DEBIAN_SHARE", "/usr/share"))
 
 
 class Settings(NamedTuple):
@@ -41,6 +40,13 @@ class Trial(NamedTuple):
     def checked(self) -> bool:
         """Whether the gradient can be held against the exact one: a half type rounds the logits."""
         return self.gradient and self.dtype == "float32"
+
+
+def debian_data(name: str, package: str) -> Path:
+    """A path under DEBIAN_SHARE. If it is missing, the section ends, and the others still run."""
+    if not (path := DEBIAN_SHARE / name).exists():
+        raise ChildProcessError(f"this needs {path}, from Debian's {package}")
+    return path
 
 
 def thread_count() -> int:

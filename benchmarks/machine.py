@@ -15,7 +15,7 @@ def _processor(device: str) -> str:
     if device == "cuda":
         query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
         return subprocess.check_output(query, text=True).splitlines()[0]
-    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8"))
     name = names[0] if names else platform.machine()
     return f"{name}, {ctcx.build_info()['cpu_isa']}, {thread_count()} threads"
 

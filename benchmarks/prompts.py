@@ -1,6 +1,7 @@
 """Real scores to decode, from tests/data, and what they say. Most are of telephone prompts."""
 
 import collections
+import gzip
 import re
 import string
 from pathlib import Path
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 import ctcx
 from ctcx.extend import as_array
+from harness import debian_data
 
 _DATA = Path(__file__).parents[1] / "tests" / "data"
 _DIGITS = ("ZERO", "ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT", "NINE")
@@ -43,6 +45,14 @@ class Prompts(NamedTuple):
 def as_spoken(text: str) -> str:
     text = re.sub(r"\d", lambda digit: f" {_DIGITS[int(digit[0])]} ", text.upper())
     return " ".join(re.findall(r"[A-Z']+", text))
+
+
+def published_lines() -> list[str]:
+    """Asterisk's list of all its prompts. Each has a line, with its name, a colon and its text."""
+    package = "asterisk-core-sounds-en"
+    path = debian_data(f"doc/{package}/core-sounds-en.txt.gz", package)
+    with gzip.open(path, "rt", encoding="utf-8") as lines:
+        return list(lines)
 
 
 def _log_softmax(logits: NDArray[np.floating]) -> NDArray[np.float32]:

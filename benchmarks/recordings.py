@@ -5,10 +5,9 @@ import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 import ctcx
@@ -53,7 +52,9 @@ def load_pieces() -> tuple[ctcx.Alphabet, list[Prompt]]:
     return alphabet, _prompts(data, alphabet, frame_rate=12.5)
 
 
-def _prompts(data: NpzFile, alphabet: ctcx.Alphabet, frame_rate: float) -> list[Prompt]:
+def _prompts(
+    data: dict[str, NDArray[Any]], alphabet: ctcx.Alphabet, frame_rate: float
+) -> list[Prompt]:
     clips = np.split(data["logits"].astype(np.float32), np.cumsum(data["lengths"])[:-1])
     return [
         Prompt(x, ctcx.align_words(x, text, alphabet, mismatch_cost=math.inf).words, frame_rate)

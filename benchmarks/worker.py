@@ -5,7 +5,6 @@ import functools
 import gc
 import importlib
 import json
-import re
 import resource
 import signal
 import statistics
@@ -13,7 +12,6 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +19,7 @@ import numpy as np
 import ctcx
 from contenders import Step, UnavailableError
 from contenders.numpy import exact_gradient
+from costs import resident_bytes, watch_memory  # noqa: F401
 from harness import RECORDS_MARK, Record, Settings, Trial
 from shapes import (
     FURTHER_SHAPES,
@@ -94,10 +93,6 @@ def times(steps: dict[str, Step], batch: Batch, settings: Settings) -> dict[str,
     }
 
 
-def resident_bytes(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0])
-
-
 def single_calls(steps: dict[str, Step], batch: Batch, settings: Settings) -> dict[str, Record]:
     """One call each: its time, how far it raised the host's memory, and its gradient's error."""
     exact = functools.cache(lambda: exact_gradient(batch))
@@ -105,13 +100,9 @@ def single_calls(steps: dict[str, Step], batch: Batch, settings: Settings) -> di
     def call(step: Step) -> Record:
         gc.collect()
         ctcx.release_memory()
-        if settings.device == "cpu":
-            Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-            before = resident_bytes("VmRSS")
+        peak = watch_memory() if settings.device == "cpu" else None
         result, seconds = timed(step)
-        record = {"seconds": seconds}
-        if settings.device == "cpu":
-            record["peak_bytes"] = resident_bytes("VmHWM") - before
+        record = {"seconds": seconds} | ({"peak_bytes": peak()} if peak else {})
         if step.gradient:
             record["error"] = float(np.abs(step.gradient(result) - exact()).max())
         return record

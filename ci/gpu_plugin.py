@@ -40,5 +40,5 @@ def _write(report: pytest.TestReport | pytest.CollectReport, time: str = "") -> 
         # The error comes before its traceback too, since the console shows only the start.
         lines += [line[:300] for line in report.longreprtext.splitlines() if line[:2] == "E "][:5]
         lines.append(report.longreprtext[-3000:])
-    with open(os.environ["CTCX_GPU_LOG"], "a") as log:
+    with open(os.environ["CTCX_GPU_LOG"], "a", encoding="utf-8") as log:
         log.write("\n".join([*lines, ""]))  # in one piece, since shards share the log

@@ -25,8 +25,8 @@ def published_paths() -> set[Path]:
     waiting = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     while waiting:
         path = waiting.pop().resolve()
-        if path in found or not path.is_file():  # MkDocs reports a link that leads nowhere
-            continue
+        if path in found or not (path.is_file() and path.is_relative_to(ROOT)):
+            continue  # MkDocs reports a link that leads nowhere
         found.add(path)
         if path.suffix == ".md":
             waiting += [path.parent / link for link in LINKED_PATH.findall(path.read_text("utf-8"))]

@@ -150,11 +150,11 @@ def test_on_one_gpu_every_call_lands_in_a_command_buffer(name, tmp_path):
 
     (dump,) = tmp_path.glob("*thunk_sequence_after_thunk_passes.txt")
     enclosing, found = {}, 0  # the kind of the latest thunk at each depth
-    for indent, kind in re.findall(r"^( *)\d+: (\w+)", dump.read_text(), re.MULTILINE):
+    for indent, kind in re.findall(r"^( *)\d+: (\w+)", dump.read_text("utf-8"), re.MULTILINE):
         enclosing = {depth: x for depth, x in enclosing.items() if depth < len(indent)}
         found += kind == "kCustomCall" and "kCommandBuffer" in enclosing.values()
         enclosing[len(indent)] = kind
-    assert found == len(operations), dump.read_text()
+    assert found == len(operations), dump.read_text("utf-8")
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

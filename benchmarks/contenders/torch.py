@@ -1,5 +1,6 @@
 """Eager PyTorch."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -57,17 +58,23 @@ class Contenders(Dropins, Heads):
     ) -> Step:
         logits, *targets = map(self.array, arguments)
         logits = logits.to(getattr(torch, dtype or self.trial.dtype))
+
+        def total() -> Tensor:
+            loss = losses(logits, *targets)
+            return loss.sum() if loss.ndim else loss
+
         if not self.trial.gradient:
-            return Step(self.waited(lambda: losses(logits, *targets).sum()))
+            return Step(self.waited(total))
         logits.requires_grad_()
         return Step(
-            self.waited(lambda: torch.autograd.grad(losses(logits, *targets).sum(), logits)),
+            self.waited(lambda: torch.autograd.grad(total(), logits)),
             (lambda results: results[0].cpu().numpy()) if self.trial.checked else None,
             self.kernels,
         )
 
     def ours(self) -> Step:
-        return self.step(ctcx.ctc_loss, *self.batch)
+        """The loss sums by itself, as in a training script, and so does torch's own."""
+        return self.step(functools.partial(ctcx.ctc_loss, reduction="sum"), *self.batch)
 
     def own(self) -> Step:
         return self._own(self.array(self.batch.labels.astype(np.int64)))
@@ -88,14 +95,14 @@ class Contenders(Dropins, Heads):
             raise UnavailableError("torch does not use cuDNN for this input")
         return step
 
-    def _own_losses(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def _own_sum(self, logits: Tensor, labels: Tensor) -> Tensor:
         real = torch.float64 if logits.dtype == torch.float64 else torch.float32  # never a half
         log_probs = logits.log_softmax(-1, dtype=real)
-        return functional.ctc_loss(log_probs, labels, *self.host_lengths, reduction="none")
+        return functional.ctc_loss(log_probs, labels, *self.host_lengths, reduction="sum")
 
     def _own(self, labels: Tensor, dtype: str = "") -> Step:
         logits = self.batch.logits.swapaxes(0, 1)
-        step = self.step(lambda x: self._own_losses(x, labels), logits, dtype=dtype)
+        step = self.step(lambda x: self._own_sum(x, labels), logits, dtype=dtype)
         return step.laid_out_by(lambda gradient: gradient.swapaxes(0, 1))
 
     # The call that most torch code makes: the default mean, with tensors of lengths on the host.
@@ -144,7 +151,7 @@ class Contenders(Dropins, Heads):
         return functional.linear(hidden, weight, bias)
 
     def own_total(self, logits: Tensor, labels: Tensor, *_: Tensor) -> Tensor:
-        return self._own_losses(logits.transpose(0, 1), labels.long()).sum()
+        return self._own_sum(logits.transpose(0, 1), labels.long())
 
     def head_products(self) -> Step:
         hidden, weight, _ = self._layer()

@@ -18,7 +18,7 @@ import numpy as np
 import ctcx
 import prompts
 import sphinx_model
-from harness import DEBIAN_SHARE, Record, Settings
+from harness import DEBIAN_SHARE, Record, Settings, debian_data
 from prompts import HALVES, Prompts
 from tables import MISSING, mb, ms, number, ratio, table
 
@@ -33,12 +33,6 @@ BINARIES = {
 DICTIONARIES = ("gcide", "wn", "foldoc")  # each is Debian's package dict-NAME
 WORDS = 10_000_000
 ESTIMATES = {"order 4": ["--order", "4"], "order 5, pruned": ["--order", "5", "--prune", "0", "1"]}
-
-
-def _shared(name: str, package: str) -> Path:
-    if not (path := DEBIAN_SHARE / name).exists():
-        raise ChildProcessError(f"this needs {path}, from Debian's {package}")
-    return path
 
 
 def _decoding_times(arpa: Path, rounds: int) -> list[Record]:
@@ -68,7 +62,7 @@ def _write_text(path: Path, words: int) -> int:
     written = 0
     with path.open("w", encoding="utf-8") as text:
         for name in DICTIONARIES:
-            packed = _shared(f"dictd/{name}.dict.dz", f"dict-{name}")
+            packed = debian_data(f"dictd/{name}.dict.dz", f"dict-{name}")
             with gzip.open(packed, "rt", encoding="latin-1") as lines:
                 for line in filter(None, (re.findall("[A-Z']+", x.upper()) for x in lines)):
                     print(" ".join(line), file=text)
@@ -100,9 +94,8 @@ def _estimating(folder: Path, words: int) -> Iterator[Record]:
 
 def _other_prompts(speech: Prompts) -> list[str]:
     """Asterisk's prompts that are not in the speech, nor hold one that is."""
-    name = "asterisk-core-sounds-en"
-    with gzip.open(_shared(f"doc/{name}/core-sounds-en.txt.gz", name), "rt") as lines:
-        texts = [prompts.as_spoken(x.partition(":")[2]) for x in lines if not re.search("[;[]", x)]
+    lines = (line for line in prompts.published_lines() if not re.search("[;[]", line))
+    texts = [prompts.as_spoken(line.partition(":")[2]) for line in lines]
     said = [f" {text.upper()} " for text in speech.texts]
     return [text for text in texts if text and not any(x in f" {text} " for x in said)]
 
@@ -156,7 +149,7 @@ def _cases(general: ctcx.NGramModel) -> Iterator[tuple[str, Prompts, dict[str, c
     )
 
     lines = prompts.in_chinese()
-    sayings = _shared("games/fortunes/chinese", "fortunes-zh").read_text("utf-8")
+    sayings = debian_data("games/fortunes/chinese", "fortunes-zh").read_text("utf-8")
     texts = re.sub(r"\x1b\[[\d;]*m", "", sayings).splitlines()  # without the terminal's colours
     tokens = estimate(" ".join(text) for text in texts if text.strip())
     words = estimate(texts, alphabet=lines.alphabet)
@@ -193,7 +186,7 @@ def _errors(general: ctcx.NGramModel) -> Iterator[Record]:
 def measure(settings: Settings) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as name:
         arpa = Path(name) / "en-us.arpa"
-        source = _shared("pocketsphinx/model/en-us/en-us.lm.bin", "pocketsphinx-en-us")
+        source = debian_data("pocketsphinx/model/en-us/en-us.lm.bin", "pocketsphinx-en-us")
         sphinx_model.write_arpa(source, arpa)
         return {
             "errors": list(_errors(ctcx.NGramModel(arpa))),

@@ -1,7 +1,6 @@
 """Word alignment on noisy speech. It runs a model, on Debian's asterisk-core-sounds-en-wav."""
 
 import collections
-import gzip
 import itertools
 import math
 from pathlib import Path
@@ -13,13 +12,12 @@ import ctcx
 import recordings
 from ctcx._text.alphabet import orthography_of
 from ctcx.speech import Model, read_sound
-from harness import DEBIAN_SHARE, Record, Settings
+from harness import Record, Settings, debian_data
+from prompts import published_lines
 from recordings import Prompt
 from sections.words import accuracy, percent
 from tables import select, table
 
-TEXTS = DEBIAN_SHARE / "doc/asterisk-core-sounds-en/core-sounds-en.txt.gz"
-SOUNDS = DEBIAN_SHARE / "asterisk/sounds/en_US_f_Allison"
 DECIBELS = (20, 10, 5, 0)
 COSTS = (20.0, 40.0, math.inf)
 
@@ -27,9 +25,9 @@ COSTS = (20.0, 40.0, math.inf)
 def _sounds(model: Model, prompts: list[Prompt]) -> list[NDArray[np.float32]]:
     """The files that calls.npz was made from, known by their text and their length."""
     names = collections.defaultdict(list)
-    with gzip.open(TEXTS, "rt") as listing:
-        for name, _, text in (line.partition(":") for line in listing):
-            names[tuple(text.split())].append(SOUNDS / f"{name}.wav")
+    folder = debian_data("asterisk/sounds/en_US_f_Allison", "asterisk-core-sounds-en-wav")
+    for name, _, text in (line.partition(":") for line in published_lines()):
+        names[tuple(text.split())].append(folder / f"{name}.wav")
     sounds = []
     for prompt in prompts:
         paths = filter(Path.exists, names[tuple(word.text for word in prompt.words)])

@@ -1,19 +1,16 @@
 """Reading printed fields within their patterns, on one core: wrong fields, time and memory."""
 
-import multiprocessing
 import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import ctcx
 import fields
+from costs import cost_of, in_a_fresh_process
 from fields import Line
 from harness import Record, Settings
 from tables import at_most, mb, ms, number, table
-from worker import resident_bytes
 
 LISTS = (100_000, 1_000_000)
 SURE = 0.9  # a match with a higher probability is taken without review
@@ -57,10 +54,7 @@ def of_kind(pattern: ctcx.Pattern, lines: list[Line], rounds: int) -> Record:
 def of_list(count: int, rounds: int) -> Record:
     (alphabet, lines), texts = fields.load(), fields.codes(count)
     ctcx.Pattern(alphabet, "")  # the alphabet's own tables are not the list's
-    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-    before, start = resident_bytes("VmRSS"), time.process_time()
-    pattern = ctcx.Pattern.one_of(alphabet, texts)
-    ready, peak = time.process_time() - start, resident_bytes("VmHWM") - before
+    pattern, ready, peak = cost_of(lambda: ctcx.Pattern.one_of(alphabet, texts))
     record = of_kind(pattern, [line for line in lines if line.kind == "code"], rounds)
     others = [line for line in lines if line.kind != "code"][::4]
     record |= _seconds_a_line({"other kinds": pattern.decode}, others, 1)
@@ -74,10 +68,7 @@ def measure(settings: Settings) -> dict[str, Any]:
         kind: of_kind(pattern, [line for line in lines if line.kind == kind], settings.rounds)
         for kind, pattern in fields.patterns(alphabet, fields.codes(counts[0])).items()
     }
-    lists = []
-    for count in counts:  # each in a process of its own, which has no freed memory to use again
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            lists.append(pool.submit(of_list, count, settings.rounds).result())
+    lists = [in_a_fresh_process(of_list, count, settings.rounds) for count in counts]
     return {"kinds": kinds, "lists": lists}
 
 

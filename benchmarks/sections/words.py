@@ -2,19 +2,15 @@
 
 import collections
 import math
-import multiprocessing
-import time
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
 import ctcx
 import recordings
+from costs import cost_of, in_a_fresh_process
 from harness import Record, Settings
 from recordings import NAMES, Prompt, Recording
 from tables import MISSING, mb, number, table
-from worker import resident_bytes
 
 RECORDINGS = 10
 # Each model's prompts, and the seconds of a recording in which each prompt comes once at most.
@@ -82,25 +78,20 @@ def _one_call(call: LongCall, smoke: bool) -> Record:
     alphabet, prompts = MODELS[call.model][0]()
     recording = _long_recording(prompts, call.transcript, call.minutes / (200 if smoke else 1))
     transcript = recording.transcript
-    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-    before, start = resident_bytes("VmRSS"), time.process_time()
-    found = ctcx.align_words(recording.logits, transcript, alphabet)
-    seconds, peak = time.process_time() - start, resident_bytes("VmHWM") - before
+    found, seconds, peak = cost_of(lambda: ctcx.align_words(recording.logits, transcript, alphabet))
     record = call._asdict() | {"words": len(found.words), "seconds": seconds, "peak_bytes": peak}
     return record | recordings.judged(recording, found)
 
 
 def measure(settings: Settings) -> dict[str, list[Record]]:
-    records, calls = [], []
+    records = []
     cases = [*((transcript, 20.0) for transcript in TRANSCRIPTS), ("faulty", math.inf)]
     for model, (load, seconds) in MODELS.items():
         alphabet, prompts = load()
         for case in cases:
             counts = accuracy(prompts, alphabet, *case, settings.smoke, seconds)
             records.append({"model": model} | counts)
-    for call in LONG:  # each in a fresh process, so that no freed memory hides from the count
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            calls.append(process.submit(_one_call, call, settings.smoke).result())
+    calls = [in_a_fresh_process(_one_call, call, settings.smoke) for call in LONG]
     return {"accuracy": records, "calls": calls}
 
 
