@@ -1,5 +1,5 @@
 // Seeding and chaining: a hash index of the transcript's seeds, and a sparse dynamic programme over
-// the seeds that the greedy reading frequencies with it.
+// the seeds that the greedy reading shares with it.
 #include "transcript/anchors.h"
 
 #include <algorithm>

@@ -94,6 +94,14 @@ def test_a_wildcard_is_unchecked_until_it_has_a_reading(run):
     assert messages == "Placed 1 of 1 words. Doubtful places: 0.\n"
 
 
+def test_a_reading_serves_its_word_in_another_unicode_form(run):
+    run.record("call.wav", heard("_second_", run.model.alphabet))
+    Path("call.txt").write_text("2e\u0300me", encoding="utf-8")
+    Path("a.json").write_text('{"2ème": ["second"]}', encoding="utf-8")
+    messages = run("align call.wav call.txt -q --readings a.json")[2]
+    assert messages == "Placed 1 of 1 words. Doubtful places: 0.\n"
+
+
 @pytest.mark.parametrize(
     ("text", "speech"),
     [

@@ -174,6 +174,23 @@ def test_a_number_is_checked_only_if_it_has_readings():
     assert (unspoken(found), found.gaps, wildcards) == (["1984"], [(1, 21)], set())
 
 
+@pytest.mark.parametrize(
+    ("typed", "entry", "serves"),
+    [
+        ('("5"),', "5", True),
+        ("5%", "5", False),
+        ("$5.", "5", False),
+        ("($5).", "$5", True),
+        ("5TH", "5th", True),
+        ("5th", "5TH", False),
+        ("5e\u0301", "5é", True),
+    ],
+)
+def test_the_words_that_an_entry_of_readings_serves(typed, entry, serves):
+    _, wildcards = align_with_wildcards(said("five"), typed, LETTERS, readings={entry: ["five"]})
+    assert wildcards == (set() if serves else {0})
+
+
 @COSTS
 def test_an_empty_reading_lets_a_word_be_silent(mismatch_cost):
     found = ctcx.align_words(

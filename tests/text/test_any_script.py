@@ -8,6 +8,7 @@ cuts the text into tokens here, so nothing depends on how ctcx would spell it.
 
 import itertools
 import random
+import string
 import unicodedata
 from typing import NamedTuple
 
@@ -137,9 +138,7 @@ def drawn(script, convention, seed):
     written = typed = rng.choice(spellings)
     if convention not in ("byte-level", "fallback bytes"):
         typed = rng.choice(spellings)
-    # Decomposed Turkish capitals are all ASCII, so nothing would tell that i is not I there.
-    form = "NFC" if written == CAPITALS["Turkish"] else rng.choice(["NFC", "NFD"])
-    written = unicodedata.normalize(form, written).split()
+    written = unicodedata.normalize(rng.choice(["NFC", "NFD"]), written).split()
     typed = unicodedata.normalize(rng.choice(["NFC", "NFD"]), typed).split()
     words = [tokens_of(word, rng) for word in written]
 
@@ -224,6 +223,39 @@ def test_units_that_a_model_writes_in_its_own_way_are_placed(heard, more, units,
     words, gaps = ctcx.align_words(25 * np.eye(len(tokens))[labels], units, ctcx.Alphabet(tokens))
     assert ([word.start for word in words], gaps) == ([2 * place for place in places], [])
     assert min(word.confidence for word in words) > 0.99
+
+
+def decomposed_capitals(letters):
+    characters = unicodedata.normalize("NFD", f"{string.ascii_uppercase}{letters}")
+    return ctcx.Alphabet(["<blank>", "|", *sorted(set(characters))])
+
+
+@pytest.mark.parametrize(
+    ("letters", "typed", "written"),
+    [
+        ("ÇĞİÖŞÜ", "bir ılık şiir", "BİR ILIK ŞİİR"),
+        ("ÇƏĞİÖŞÜ", "bir qız", "BİR QIZ"),
+        # These have a dot above, or a cedilla, for letters other than Turkish ones.
+        ("ĄĆĘŁŃÓŚŹŻ", "iż nie", "IŻ NIE"),
+        ("ĄČĘĖĮŠŲŪŽ", "ir tėtis", "IR TĖTIS"),
+        ("ĊĠĦŻ", "iva", "IVA"),
+        ("ÀÂÇÉÈÊËÎÏÔÙÛ", "ici", "ICI"),
+        ("ĂÂÎŞŢ", "şi", "ŞI"),
+    ],
+)
+def test_decomposed_capitals_dot_the_i_only_in_turkic_languages(letters, typed, written):
+    alphabet = decomposed_capitals(letters)
+    assert composed(alphabet.decode(alphabet.encode(typed))) == written
+
+
+@pytest.mark.parametrize("words", ["kir kır", "KİR KIR"])
+def test_a_language_model_tells_decomposed_turkish_capitals_apart(words):
+    alphabet, (dotted, dotless) = decomposed_capitals("ÇĞİÖŞÜ"), words.split()
+    lm = ctcx.NGramModel.estimate([dotted] * 5 + [dotless], order=2)
+    decoder = ctcx.Decoder(alphabet, lm, lm_weight=1, word_bonus=0)
+    for word in (dotted, dotless):
+        (best,) = decoder.decode(25 * np.eye(len(alphabet))[alphabet.encode(word)])
+        assert best.score - best.acoustic_score == pytest.approx(np.log(10) * lm.score(word), 1e-4)
 
 
 def test_a_model_may_use_another_silent_class_as_its_blank():

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import ctcx
-from ctcx._command import corpus, doubts, outputs, picture
+from ctcx._command import corpus, doubts, help_texts, outputs, picture
 from ctcx._command.cues import is_too_fast
 from ctcx._command.files import check_outputs
 from ctcx._command.formats import SUBTITLES
@@ -26,21 +26,21 @@ from ctcx._command.recordings import Recording
 from ctcx._command.result import Result
 from ctcx._command.timeline import timeline_of
 from ctcx._command.transcripts import SUBTITLE_SUFFIXES, Transcript, read_transcript
-from ctcx._text.align_words import align_with_wildcards
+from ctcx._text.align_words import DEFAULT_MISMATCH_COST, align_with_wildcards
 from ctcx._text.scripts import is_punctuation
 from ctcx.speech import Scores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_shared_arguments(parser, default_format="srt")
+    add_shared_arguments(parser, default_format="srt", rules=help_texts.ALIGN)
     add = parser.add_argument
     # With nargs="?", Python before 3.12 would refuse a transcript that comes after a flag.
-    about = "text, or subtitles to re-time. A manifest takes none, and a folder none or a folder"
+    about = "a text, or subtitles to re-time; for a folder of sounds, a folder if they are apart"
     add("transcript", type=Path, help=about).required = False
     add(
         "--script",
         action="store_true",
-        help="NAME:, (directions) and lines in capitals are never spoken",
+        help="take NAME:, (directions) and lines in capitals as never spoken",
     )
     add(
         "--readings",
@@ -51,12 +51,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--mismatch-cost",
         type=number(0),
-        default=20.0,
+        default=DEFAULT_MISMATCH_COST,
         metavar="NATS",
-        help="the price of leaving the transcript; by default 20, and inf forces every word",
+        help="the price of leaving the transcript; by default %(default)g; inf forces every word",
     )
-    add("--picture", type=Path, metavar="FILE", help=f"draws {picture.SECONDS} s: PNG, SVG or PDF")
-    add("--picture-from", type=number(0), default=0.0, metavar="SECONDS", help="its start")
+    add(
+        "--picture",
+        type=Path,
+        metavar="FILE",
+        help=f"draw {picture.SECONDS} s of the alignment, as PNG, SVG or PDF",
+    )
+    add(
+        "--picture-from",
+        type=number(0),
+        default=0.0,
+        metavar="SECONDS",
+        help="where the picture starts",
+    )
 
 
 def run(options: argparse.Namespace) -> None:

@@ -21,9 +21,8 @@ from ctcx.speech._cache import digest
 from ctcx.speech._network import version_of
 
 Work = Callable[[Recording], Result]
-Entry = dict[
-    str, Any
-]  # of the journal: a recording's "key", its "files", and its "parts" by format
+# A line of the journal has a recording's "key", its "files", and its "parts" by format.
+Entry = dict[str, Any]
 
 _WITHOUT_EFFECT = ("quiet", "device", "cache", "sound", "transcript")  # on one recording's result
 

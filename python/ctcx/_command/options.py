@@ -30,7 +30,9 @@ def number(least: float, most: float = math.inf, kind: type = float) -> Callable
     return parse
 
 
-def add_shared_arguments(parser: argparse.ArgumentParser, default_format: str) -> None:
+def add_shared_arguments(parser: argparse.ArgumentParser, default_format: str, rules: str) -> None:
+    """`rules` end the help, and keep their own line breaks."""
+    parser.epilog, parser.formatter_class = rules, argparse.RawDescriptionHelpFormatter
     add = parser.add_argument
     add(
         "sound", type=Path, help="a sound or video file, a folder of them, or a JSON Lines manifest"
@@ -41,7 +43,8 @@ def add_shared_arguments(parser: argparse.ArgumentParser, default_format: str) -
         type=Path,
         action="append",
         metavar="FILE",
-        help="repeatable; - is standard output, the default. For many recordings, a folder",
+        help="where to write, which may be a folder for many recordings; repeatable; by default "
+        "standard output, which is also called -",
     )
     add(
         "-f",
@@ -49,9 +52,15 @@ def add_shared_arguments(parser: argparse.ArgumentParser, default_format: str) -
         type=str.lower,
         action="append",
         choices=FORMATS,
-        help=f"by default the output's suffix, or else {default_format}; repeatable for a folder",
+        metavar="FORMAT",
+        help=f"one of the formats below; repeatable for a folder; by default the output's suffix, "
+        f"or else {default_format}",
     )
-    add("--encoding", default="utf-8-sig", help="of the text files that are read; by default UTF-8")
+    add(
+        "--encoding",
+        default="utf-8-sig",
+        help="the encoding of the texts, manifests and lists that are read; by default UTF-8",
+    )
     add("-q", "--quiet", action="store_true", help="show no progress")
     parser.set_defaults(default_format=default_format)
     _add_listening(parser.add_argument_group("listening").add_argument)
@@ -60,46 +69,74 @@ def add_shared_arguments(parser: argparse.ArgumentParser, default_format: str) -
 
 
 def _add_listening(add: Callable[..., object]) -> None:
-    add("--track", type=number(0, kind=int), metavar="N", help="the sound track, counted from 0")
     add(
-        "--channel", type=number(0, kind=int), metavar="N", help="from 0; by default, all are mixed"
+        "--track",
+        type=number(0, kind=int),
+        metavar="N",
+        help="the sound track to hear, counted from 0; by default the first",
+    )
+    add(
+        "--channel",
+        type=number(0, kind=int),
+        metavar="N",
+        help="the channel to hear, counted from 0; by default all are mixed",
     )
     add(
         "--model",
         default=DEFAULT_MODEL,
         help="a CTC model of transformers, by name or folder; by default %(default)s, for English",
     )
-    add("--language", metavar="CODE", help="for a model with an adapter for each, as MMS: say deu")
+    add(
+        "--language",
+        metavar="CODE",
+        help="the language, such as deu, for a model with adapters, as MMS has",
+    )
     add("--device", default="cpu", help="where the model runs, such as cuda")
-    add("--cache", type=Path, metavar="FOLDER", help="keeps the model's scores for the next run")
+    add(
+        "--cache",
+        type=Path,
+        metavar="FOLDER",
+        help="keep the model's scores here, by the sound and the model, for later runs",
+    )
     add("--hear-all", action="store_true", help="run the model over long silences too")
     add(
         "--scores",
         type=Path,
         metavar="FILE",
-        help="in place of a model, its logits as a .npy; for many recordings, a folder of them",
+        help="run no model, and take logits of shape [T, V] from this .npy file; for many "
+        "recordings, a folder with a file of each recording's name",
     )
     add(
         "--vocabulary", type=Path, metavar="FILE", help="the tokens of --scores, as in a vocab.json"
     )
-    add("--blank", type=int, metavar="CLASS", help="their blank, if no name shows it")
+    add(
+        "--blank",
+        type=int,
+        metavar="CLASS",
+        help="the blank of --scores, if no token's name shows it",
+    )
     add(
         "--frame-seconds",
         type=number(0.001, 10),
         metavar="X",
-        help="their stride; by default the multiple of 10 ms that fits the sound",
+        help="the time from one frame of --scores to the next; by default the multiple of 10 ms "
+        "that fits the sound",
     )
 
 
 def _add_limits(add: Callable[..., object]) -> None:
     seconds = number(0, 3600)
     limits = {
-        "line_length": (number(1, kind=int), "N", "the most characters on a line"),
+        "line_length": (
+            number(1, kind=int),
+            "N",
+            "the most characters on a line, where a Chinese one counts as two",
+        ),
         "max_lines": (number(1, 3, int), "N", "the most lines in a cue"),
         "min_duration": (seconds, "SECONDS", "how long a cue stays at least, if there is room"),
         "max_duration": (number(0.1), "SECONDS", "how long a cue may last"),
         "reading_speed": (number(1), "N", "the most characters a second, if there is room"),
-        "min_gap": (seconds, "SECONDS", "between two cues"),
+        "min_gap": (seconds, "SECONDS", "the least time between two cues"),
     }
     for name, (kind, metavar, about) in limits.items():
         flag, default = f"--{name.replace('_', '-')}", getattr(Limits(), name)
@@ -109,16 +146,24 @@ def _add_limits(add: Callable[..., object]) -> None:
 
 
 def _add_corpora(add: Callable[..., object]) -> None:
-    add("--by", choices=UNITS, help="what makes a segment; by default a sentence, or a subtitle")
-    add("--clips", type=Path, metavar="FOLDER", help="cuts a WAV file for each segment")
+    add(
+        "--by",
+        choices=UNITS,
+        help="what makes a segment; by default a sentence, or a cue of subtitles",
+    )
+    add("--clips", type=Path, metavar="FOLDER", help="cut a WAV file for each segment")
     add(
         "--min-score",
         type=number(0, 1),
         default=0.0,
         metavar="X",
-        help="leaves worse segments out of the clips and the manifest",
+        help="leave segments with a lower score out of the clips and the manifest",
     )
-    add("--strict-ctm", action="store_true", help="reduces names and words to what NIST allows")
+    add(
+        "--strict-ctm",
+        action="store_true",
+        help="reduce a CTM file's names and words to what NIST's validator allows",
+    )
 
 
 def check_shared_arguments(options: argparse.Namespace) -> None:

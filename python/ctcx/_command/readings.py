@@ -7,7 +7,7 @@ from pathlib import Path
 import ctcx
 from ctcx._command.files import read_text
 from ctcx._text.alphabet import orthography_of
-from ctcx._text.scripts import is_punctuation
+from ctcx._text.readings import looking_up
 
 Readings = dict[str, list[str]]
 
@@ -46,22 +46,12 @@ def read_readings(path: Path, encoding: str) -> Readings:
 
 
 def readings_for(words: Iterable[str], given: Readings, alphabet: ctcx.Alphabet) -> Readings:
-    """The readings of each word as typed. An entry for "st." serves for "(St.," too."""
+    """The readings of each word that has any: the user's, or else the usual English ones."""
+    given_for, english_for = looking_up(given), looking_up(_ENGLISH)
     spellings, found = orthography_of(alphabet).spellings, {}
     for word in set(words):
-        if ways := _entry(word, given):
+        if ways := given_for(word):
             found[word] = ways
-        elif (ways := _entry(word, _ENGLISH)) and alphabet.word_mark != "each":
+        elif (ways := english_for(word)) and alphabet.word_mark != "each":
             found |= {word: [word, *ways]} if all(map(spellings, [word, *ways])) else {}
     return found
-
-
-def _entry(word: str, readings: Readings) -> list[str] | None:
-    """The readings of the word's longest listed form, which may lack a few signs at its ends."""
-    for start in range(min(len(word), 4)):
-        for end in range(len(word), max(len(word) - 4, start), -1):
-            form = word[start:end]
-            ways = readings.get(form) or readings.get(form.lower())
-            if ways and is_punctuation(word[:start] + word[end:]):
-                return ways
-    return None

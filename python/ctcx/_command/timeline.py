@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import ctcx
-from ctcx._text.scripts import is_punctuation
+from ctcx._text.scripts import is_punctuation, is_read_out
 from ctcx.speech import Scores
 from ctcx.speech._boundaries import Interval, true_times, with_margins
 
@@ -125,10 +125,8 @@ def count_letters(text: str) -> int:
 
 def is_sign(word: Word) -> bool:
     """Whether it is punctuation that stands alone, and is not read out as & or + may be."""
-    is_read_out = isinstance(word, Timed) and any(
-        c in "&%#@" or unicodedata.category(c)[0] == "S" for c in word.text
-    )
-    return is_punctuation(word.text) and not is_read_out
+    is_spoken = isinstance(word, Timed) and any(map(is_read_out, word.text))
+    return is_punctuation(word.text) and not is_spoken
 
 
 def mean_confidence(words: Sequence[Timed]) -> float:

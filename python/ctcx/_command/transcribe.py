@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import ctcx
-from ctcx._command import corpus, outputs
+from ctcx._command import corpus, help_texts, outputs
 from ctcx._command.files import read_text
 from ctcx._command.formats import SUBTITLES
 from ctcx._command.listener import Listener
@@ -25,21 +25,37 @@ from ctcx._command.timeline import clock, timeline_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_shared_arguments(parser, default_format="txt")
+    add_shared_arguments(parser, default_format="txt", rules=help_texts.TRANSCRIBE)
     add = parser.add_argument
     add("--lm", type=Path, metavar="FILE", help="an n-gram model: ARPA, or a binary of KenLM")
-    add("--lm-weight", type=float, metavar="X", help="by default 0.5")
-    add("--word-bonus", type=float, metavar="NATS", help="by default 1.5")
-    add("--beam-width", type=int, metavar="N", help="by default 100")
+    add(
+        "--lm-weight",
+        type=float,
+        metavar="X",
+        help="how far --lm is trusted against the sound; by default 0.5",
+    )
+    add(
+        "--word-bonus",
+        type=float,
+        metavar="NATS",
+        help="what each word earns, since --lm favours fewer words; by default 1.5",
+    )
+    add("--beam-width", type=int, metavar="N", help="the most hypotheses to keep; by default 100")
     add("--hotword", action="append", metavar="TEXT", help="a word or phrase to favour; repeatable")
-    add("--hotwords", type=Path, metavar="FILE", help="more of them, one a line")
-    add("--hotword-weight", type=float, metavar="NATS", help="by default 10")
+    add("--hotwords", type=Path, metavar="FILE", help="a file with a hotword on each line")
+    add(
+        "--hotword-weight",
+        type=float,
+        metavar="NATS",
+        help="what a hotword earns when it is read whole; by default 10",
+    )
     add(
         "--min-confidence",
         type=number(0, 1),
         default=0.7,
         metavar="X",
-        help="leaves out cues below it, which are mostly music or noise; by default 0.7",
+        help="leave out of subtitles the cues with a lower confidence, which are mostly music or "
+        "noise; by default %(default)g",
     )
 
 

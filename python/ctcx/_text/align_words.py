@@ -11,23 +11,30 @@ from numpy.typing import NDArray
 from ctcx import _core
 from ctcx._text.alphabet import Alphabet, orthography_of
 from ctcx._text.orthography import Speller
+from ctcx._text.readings import Readings
 from ctcx._text.sequences import sequence_of
 from ctcx._text.speech import Speech
-from ctcx._text.transcript import Readings, Transcript
+from ctcx._text.transcript import Transcript
 from ctcx._text.transcript_search import Path, best_path
 from ctcx._text.word import Word
 
 
 class WordAlignment(NamedTuple):
-    """What `align_words` returns. Frames are the unit of time."""
+    """What [`align_words`][ctcx.align_words] returns. Frames are the unit of time.
 
-    words: list[Word]  # one for each word of the transcript, in order
-    gaps: list[tuple[int, int]]  # the start and end of each stretch of speech that it lacks
+    Attributes:
+        words: One for each word of the transcript, in order.
+        gaps: For each stretch of speech that the transcript lacks, its first frame and one past its
+            last.
+    """
+
+    words: list[Word]
+    gaps: list[tuple[int, int]]
 
 
 WordAlignment.__module__ = "ctcx"  # so that pickles hold the public name
 
-_MISMATCH_COST = 20.0
+DEFAULT_MISMATCH_COST = 20.0
 
 
 def align_words(
@@ -35,38 +42,58 @@ def align_words(
     transcript: str | Iterable[str],
     alphabet: Alphabet,
     *,
-    mismatch_cost: float = _MISMATCH_COST,
+    mismatch_cost: float = DEFAULT_MISMATCH_COST,
     spell: Speller | None = None,
     readings: Readings | None = None,
 ) -> WordAlignment:
     """Finds when each word is spoken, which never are, and the speech that the transcript lacks.
 
-    The result is the Viterbi path through the transcript, where a path may also leave the
-    transcript between two words, for a price. Of a long recording, only a band around the places
-    where the greedy reading matches the text is searched. Each word or other unit is placed, or
-    found unspoken, as a whole. The call runs on one core, and Ctrl-C stops it.
+    **Words.** Case, accents and punctuation are reduced as in
+    [`Alphabet.encode`][ctcx.Alphabet.encode], and a word may be spelled by any of the pieces that
+    make it. A word with a digit or letter that the alphabet lacks, and with no readings, is a
+    wildcard. It matches any speech, and its confidence is the model's in whatever it heard there.
+    Other words hold it in place, but a transcript of numbers alone drifts, at a high confidence.
+
+    **Mismatches.** The path may leave the transcript between any two words, and come back at the
+    same word or a later one. So passages that are read in another order cannot both be placed. A
+    small fault may cost less than leaving does. A short word that is never spoken may then be
+    placed, with a confidence near 0, and a short word that the transcript lacks may make no gap.
+
+    **The search.** It finds runs of letters that the model's greedy reading shares with the
+    transcript, chains them in order, and takes the Viterbi path within a band around that chain.
+    Its time is nearly linear in the speech and the text, even with the wrong text. Unlike that of
+    [`align`][ctcx.align], the path is not proved to be the best of the whole lattice, though
+    the tests compare the two. Amid other speech, a passage of under about ten words may not be
+    found in a long book, since chance would match as much. The call runs on one CPU core, and
+    Ctrl-C stops it.
 
     Args:
-        logits: [T, V] logits or log-probabilities, from any framework and device. Final rows of
-            equal scores are padding. A class that writes nothing, such as <s>, counts as a blank.
-        transcript: A string as people type it, which is split at white space, or a list of strings.
-            A word with a digit or letter that the alphabet lacks matches any speech, unless it has
-            readings.
+        logits: `[T, V]` logits or log-probabilities, from any framework and device. Final rows of
+            equal scores are padding. A class that writes nothing, such as `<s>`, counts as a blank.
+        transcript: A string, which is split into words at white space. For other units, such as
+            characters or lines, give a list of strings. Each is placed, or found unspoken, as a
+            whole, so it must not end within one of the model's pieces.
         alphabet: The model's tokens.
-        mismatch_cost: The price, in nats, of leaving the transcript at punctuation. It is more
-            within a phrase, and less for a few stray words where the model hears clearly.
-            `math.inf` forces every word onto the speech, and finds no gaps.
-        spell: A function from a word to its classes, which are then its only spelling. It gets the
-            word in the alphabet's case, less the punctuation that the alphabet lacks. By default, a
-            word may be spelled with any of the tokens that make it.
+        mismatch_cost: The price, in nats, of leaving the transcript at punctuation. Leaving within
+            a phrase costs more. Passing a few stray words, such as a speaker's name, costs less
+            where the model hears clearly. `math.inf` forces every word onto the speech and finds
+            no gaps. The band then widens until that gains nothing, which is slow if the transcript
+            is far from true.
+        spell: A function from a word to its classes, which are then its only spelling. It serves
+            where the tokens are not the text's letters, as with a model of phones. It gets the word
+            in the alphabet's case, less the punctuation that the alphabet lacks.
         readings: A dict from a word as typed to a list of the ways in which it may be spoken, or a
             function that gives such a list or None. The one that fits best is taken, and an empty
-            string lets the word be silent. A dict's entry also serves the same word with more
-            punctuation around it.
+            string lets the word be silent. A dict's entry also serves the word with punctuation
+            around it, but not with a symbol that is read out, such as `$` or `%`. An entry in small
+            letters serves the word in any case.
+
+    Returns:
+        The place of each word, and the gaps.
 
     Raises:
         ValueError: If the logits hold NaN or +inf, are probabilities, or have another V than the
-            alphabet. Also if the alphabet has none of the transcript's letters, cannot spell a
+            alphabet. Also if the alphabet has none of the transcript's letters or cannot spell a
             reading, or if the words are to be forced onto too few frames.
     """
     return align_with_wildcards(
@@ -79,7 +106,7 @@ def align_with_wildcards(
     transcript: str | Iterable[str],
     alphabet: Alphabet,
     *,
-    mismatch_cost: float = _MISMATCH_COST,
+    mismatch_cost: float = DEFAULT_MISMATCH_COST,
     spell: Speller | None = None,
     readings: Readings | None = None,
 ) -> tuple[WordAlignment, frozenset[int]]:

@@ -13,24 +13,34 @@ from ctcx._text.vocabulary_files import read_vocabulary
 
 
 class Alphabet:
-    """A model's tokens: letters, word pieces, bytes or phones.
+    """What a model's classes mean as text. Its tokens may be letters, word pieces, bytes or phones.
+
+    `len(alphabet)` is the number of classes, with the blank. A token in angle or square brackets,
+    such as `<s>` or `[UNK]`, writes nothing.
 
     Args:
-        tokens: A list of strings, or a dict from token to class as in a `vocab.json`.
-        blank: The blank's class, or `len(tokens)` for one past the list. By default it is the token
-            with one of the blank's usual names, such as `<pad>`.
-        word_mark: How the tokens show where words end. By default it is guessed from them.
+        tokens: A list of strings in the order of their classes, or a dict from token to class such
+            as `tokenizer.get_vocab()`.
+        blank: The blank's class. A negative one counts from the end, and `len(tokens)` is one class
+            past the list. By default it is the token with one of these names, in any case and in
+            this order of preference: `<blank>`, `[blank]`, `<blk>` or `<ctc_blank>`; `<b>` or the
+            empty string; `<pad>` or `[pad]`; `<eps>` or `<epsilon>`.
+        word_mark: How the tokens show where words end. A token of white space parts words, whatever
+            the mark.
 
-            - `"▁"` or `"Ġ"`: a word's first piece starts with it. `"Ġ"` means byte-level pieces.
-            - `"##"`: every piece of a word but the first starts with it.
-            - `"@@"`: every piece of a word but the last ends with it.
-            - Any other token, such as `"|"`: that token stands between words.
+            - `"auto"`: it is guessed from the tokens. Where they include a space, `|` and a lone
+              `▁` are taken for ordinary characters. `"each"` is never guessed.
+            - `"▁"`: a word's first piece starts with it, as in SentencePiece and in icefall's byte
+              pieces.
+            - `"Ġ"`: the same, and the pieces are bytes, as in byte-level BPE.
+            - `"##"`: every piece of a word but the first starts with it, as in WordPiece.
+            - `"@@"`: every piece of a word but the last ends with it, as in subword-nmt.
+            - Any other token, such as `"|"` or `" "`: that token stands between words.
             - `"each"`: every token is a word, as phones are.
-            - None: the tokens simply join.
+            - None: the tokens simply join, as Chinese characters do.
 
-            A token of white space parts words, whatever the mark.
-
-    `len(alphabet)` is the number of classes, with the blank.
+    Raises:
+        ValueError: If `blank` is not given, and no token or more than one could be the blank.
     """
 
     __module__ = "ctcx"  # so that pickles hold the public name
@@ -56,14 +66,25 @@ class Alphabet:
         prepend: Iterable[str] = (),
         append: Iterable[str] = (),
     ) -> "Alphabet":
-        """Reads a vocabulary in UTF-8.
+        """Reads a model's vocabulary from a file.
 
-        It may be a `vocab.json`, one token on each line, "token id" lines in any order, or lines
-        of a token and its count or score, as fairseq and SentencePiece write them. The `#0`, `#1`
-        and so on at the end of icefall's lists are no classes.
+        The file is UTF-8. It may have any line ends, a byte-order mark, and blank lines at its end.
+
+        | The file holds | A token's class is |
+        |---|---|
+        | JSON: a dict from token to id, or a list | its id, or its place in the list |
+        | a token on each line | its line's place |
+        | "token id" lines in any order, with ids from 0 to n - 1 | its id |
+        | "token count" or "token score" lines, as in SentencePiece's `.vocab` | its line's place |
+
+        With a token on each line, an empty line between two tokens is a class with no text. The
+        `#0`, `#1` and so on that end icefall's lists are not classes, and are dropped.
 
         Args:
-            prepend: Tokens that the model has before those of the file. `blank` counts them.
+            path: The file.
+            blank: As for [`Alphabet`][ctcx.Alphabet]. It counts the tokens of `prepend`.
+            word_mark: As for `Alphabet`.
+            prepend: Tokens that the model has before those of the file.
             append: Tokens that it has after them. For PaddleOCR, pass `prepend=["<blank>"]` and
                 `append=[" "]`.
         """
@@ -71,23 +92,39 @@ class Alphabet:
 
     @property
     def tokens(self) -> tuple[str, ...]:
-        """In the order of their classes."""
+        """The tokens, in the order of their classes."""
         return self._tokens
 
     @property
     def blank(self) -> int:
+        """The blank's class, which is never negative."""
         return self._orthography.blank
 
     @property
     def word_mark(self) -> str | None:
-        """The one that was given, or else the one that was guessed."""
+        """The word mark that was given, or else the one that was guessed."""
         return self._orthography.word_mark
 
     def encode(self, text: str) -> list[int]:
-        """The labels of a text, to train on. Each word has the fewest pieces that spell it.
+        """The labels of a text, to train on.
 
-        Letter case, accents and punctuation are reduced to what the alphabet has. A letter or a
-        digit that it still lacks raises a `ValueError`.
+        Each word gets the fewest pieces that spell it, which need not be those that a tokenizer
+        would choose. First the text is reduced to what the alphabet can write. Transcripts and
+        hotwords are reduced in the same way.
+
+        - Letters take the alphabet's case. The Turkish dotless i and the Greek final sigma stay
+          apart from their neighbours where the alphabet has them.
+        - Composed and decomposed letters, and Korean syllables, take the alphabet's form.
+        - Accents, ligatures and curly quotes that it lacks become the nearest that it has.
+        - An apostrophe that it lacks is dropped. Transcripts and hotwords also match a space there.
+        - Other punctuation that it lacks becomes a break between words.
+        - Where it has fallback bytes such as `<0xE9>`, they spell the letters that it lacks.
+
+        Args:
+            text: The text, as people type it.
+
+        Raises:
+            ValueError: If the alphabet still lacks one of the text's letters or digits.
         """
         if not isinstance(text, str):
             raise TypeError(f"text must be a string; got {type(text).__name__}")
@@ -97,10 +134,17 @@ class Alphabet:
         return labels
 
     def decode(self, labels: Any) -> Any:
-        """The text of labels [L], or a list of texts for [B, L] or a list of rows of any lengths.
+        """The text that labels spell.
 
         These are labels and not a path, so repeats are not merged. Negative padding, the blank and
-        tokens such as `<s>` write nothing. An accent that is a token of its own stays a character.
+        tokens such as `<s>` write nothing. An accent that is a token of its own is not composed
+        with its letter.
+
+        Args:
+            labels: `[L]` or `[B, L]` integers from any framework, or a list of rows of any lengths.
+
+        Returns:
+            A string for one row, and a list of strings for a batch.
         """
         if isinstance(labels, (list, tuple)) and labels and _is_a_row(labels[0]):
             return [self._text(host_integers("labels", row)) for row in labels]

@@ -13,16 +13,19 @@ def error_rate(
     *,
     unit: Literal["word", "character"] = "word",
 ) -> float:
-    """All substitutions, deletions and insertions, over all units of the references.
+    """The word or character error rate of some texts, taken together.
 
     Case and punctuation count as they are written. Words are parted by any white space. Characters
     are those of Unicode's composed form, with the spaces between words but none at a text's ends.
-    Where the references have no units at all, the result is the number of insertions, as in jiwer.
 
     Args:
         references: What was said: a string, or a list of them.
         hypotheses: What was read, with one string for each reference.
-        unit: "word" or "character".
+        unit: `"word"` or `"character"`.
+
+    Returns:
+        All substitutions, deletions and insertions, over all units of the references. Where the
+            references have no units at all, it is the number of insertions, as in jiwer.
     """
     if unit not in ("word", "character"):
         raise ValueError(f"unit must be 'word' or 'character'; got {unit!r}")

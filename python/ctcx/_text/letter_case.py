@@ -6,12 +6,14 @@ Greek has two small sigmas for one capital.
 
 import collections
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 DOTLESS_I, DOTTED_CAPITAL_I = "\u0131", "\u0130"
 SIGMA, FINAL_SIGMA, CAPITAL_SIGMA = "\u03c3", "\u03c2", "\u03a3"
 
 _TURKIC_LETTERS = f"{DOTLESS_I}{DOTTED_CAPITAL_I}çÇğĞöÖşŞüÜâÂîÎûÛəƏ"
+_DOT_ABOVE, _CEDILLA = "\u0307", "\u0327"
+_TURKIC_MARKS = f"{_DOT_ABOVE}{_CEDILLA}\u0302\u0306\u0308"  # of those letters, when decomposed
 _TURKIC_ALONE = frozenset(f"{DOTLESS_I}{DOTTED_CAPITAL_I}ğĞşŞ")
 _OTHER_PARTNERS = {
     "I": DOTLESS_I,
@@ -22,12 +24,34 @@ _OTHER_PARTNERS = {
 
 
 def is_turkic(letters: Iterable[str]) -> bool:
-    """Whether these are the letters of Turkish or a language like it, and not of many languages."""
+    """Whether these are the letters of Turkish or a language like it, and not of many languages.
+
+    A mark that stands alone counts as a letter, since a decomposed alphabet has few others.
+    """
     counts = collections.Counter(letters)
-    beyond_ascii = sum(n for c, n in counts.items() if c.isalpha() and not c.isascii())
-    turkic = sum(counts[letter] for letter in _TURKIC_LETTERS)
+    beyond_ascii = sum(n for c, n in counts.items() if _is_letter_beyond_ascii(c))
+    turkic = sum(counts[letter] for letter in _TURKIC_LETTERS + _TURKIC_MARKS)
     special_i = counts[DOTLESS_I] + counts[DOTTED_CAPITAL_I]
+    if _has_dotted_capital_apart(counts.keys()):
+        special_i += counts[_DOT_ABOVE]
     return 2 * turkic > beyond_ascii and 20 * special_i > beyond_ascii
+
+
+def _is_letter_beyond_ascii(character: str) -> bool:
+    return not character.isascii() and (character.isalpha() or unicodedata.combining(character) > 0)
+
+
+def _has_dotted_capital(characters: Set[str]) -> bool:
+    return DOTTED_CAPITAL_I in characters or _has_dotted_capital_apart(characters)
+
+
+def _has_dotted_capital_apart(characters: Set[str]) -> bool:
+    """Whether they write the dotted capital as I and a dot.
+
+    Polish, Lithuanian and Maltese put that dot on other letters, so Turkish must show itself in
+    another way too: by a cedilla, whether that is a mark of its own or part of a letter.
+    """
+    return {"I", _DOT_ABOVE} <= characters and not characters.isdisjoint(f"{_CEDILLA}ŞÇ")
 
 
 def looks_turkic(word: str) -> bool:
@@ -47,7 +71,9 @@ class LetterCase:
         capitals, small = (sum(map(test, characters)) for test in (str.isupper, str.islower))
         # A few strays do not count, such as the ß among German capitals.
         self._is_upper, self._is_lower = capitals > 4 * small, small > 4 * capitals
-        self._has_two_is = (DOTTED_CAPITAL_I if self._is_upper else DOTLESS_I) in characters
+        self._has_two_is = (
+            _has_dotted_capital(characters) if self._is_upper else DOTLESS_I in characters
+        )
         self.is_turkic = is_turkic(characters)
 
     def apply(self, word: str) -> str:
@@ -86,12 +112,17 @@ class CaseFolding:
     def __init__(self, alphabet: set[str], model: str) -> None:
         model = unicodedata.normalize("NFC", model)
         self._alphabet, self._shared = alphabet, alphabet & set(model)
-        self._has_two_is = DOTLESS_I in alphabet or DOTTED_CAPITAL_I in alphabet
+        self._has_two_is = DOTLESS_I in alphabet or _has_dotted_capital(alphabet)
         self._has_three_sigmas = {SIGMA, FINAL_SIGMA, CAPITAL_SIGMA} <= alphabet
         self._is_turkic = self._has_two_is and (is_turkic(alphabet) or is_turkic(model))
         # A vocabulary or a context may be in a case that neither has.
         known = "".join(alphabet | set(model))
         self._table = {ord(c): self._folded(c) for c in {*known, *known.upper(), *known.lower()}}
+        if _has_dotted_capital_apart(alphabet) and self._table[ord("I")] == DOTLESS_I:
+            # Text is folded a character at a time, so I and a dot become a dotless i and a dot.
+            # Every dotted i takes that form, so that they all match.
+            dotted = [code for code, folded in self._table.items() if folded == "i"]
+            self._table |= dict.fromkeys(dotted, DOTLESS_I + _DOT_ABOVE)
 
     def of_character(self, character: str) -> str:
         """Folds a character of the alphabet. A capital sigma stays if it could be either small."""

@@ -79,12 +79,8 @@ def _guessed_word_mark(tokens: Sequence[str], blank_is_padding: bool) -> str | N
     present = set(tokens)
     if present >= _GPT2_BYTES.keys() and " " not in present:
         return "Ġ"
-    for separator in (
-        " ",
-        "<space>",
-        "▁",
-        "|",
-    ):  # the first found is the separator, and any others are glyphs
+    # The first of these that is present is the separator, and any others are glyphs.
+    for separator in (" ", "<space>", "▁", "|"):
         if separator in present:
             return separator
     if _are_spaced(tokens, str.endswith):

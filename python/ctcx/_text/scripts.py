@@ -80,6 +80,11 @@ def is_punctuation(text: str) -> bool:
     return all(kind_of(c) in (*SIGNS, Kind.SPACE) or is_mark(c) for c in text)
 
 
+def is_read_out(sign: str) -> bool:
+    """Whether a speaker may say this sign, as with & or $, and unlike a comma."""
+    return sign in "&%#@" or unicodedata.category(sign)[0] == "S"
+
+
 def clusters(text: str) -> list[str]:
     """Each character of the text, with the marks that follow it."""
     if text.isascii():

@@ -2,8 +2,7 @@
 
 import functools
 import operator
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +11,14 @@ from numpy.typing import NDArray
 from ctcx import _core
 from ctcx._text.letters import letters_of
 from ctcx._text.orthography import Orthography, Speller
+from ctcx._text.readings import readings_of
 from ctcx._text.scripts import is_punctuation
-
-Readings = Mapping[str, Iterable[str]] | Callable[[str], Iterable[str] | None]
 
 # Arcs, each as its source, target and label, in the order of their targets.
 Graph = Sequence[tuple[int, int, int]]
 
 _WILDCARD: Graph = [(0, 1, _core.wildcard)]
 _NOTHING: Graph = [(0, 1, _core.empty_arc)]
-_MOST_SIGNS_AT_AN_END = 4
 
 
 class Graphs(NamedTuple):
@@ -56,7 +53,7 @@ class Transcript:
         numbers = {word: number for number, word in enumerate(self._distinct)}
         self._numbers = np.array([numbers[word] for word in self.texts], np.int32)
         self._labels = functools.cache(functools.partial(orthography.labels, spell=spell))
-        self._readings = _readings_of(self._distinct, readings)
+        self._readings = readings_of(self._distinct, readings)
         self._graphs = {word: self._graph_of_readings(word) for word in self._readings}
         self._refuse_another_script()
 
@@ -181,50 +178,3 @@ def _words_of(transcript: Any) -> list[str]:
         if not isinstance(word, str):
             raise TypeError(f"transcript must be a string or a list of strings; got {word!r} in it")
     return list(map(str, words))
-
-
-def _readings_of(words: Iterable[str], readings: Any) -> dict[str, list[str]]:
-    """The readings of each word that has any."""
-    if readings is None:
-        return {}
-    if isinstance(readings, Mapping):
-        readings = _looking_up(readings)
-    if not callable(readings):
-        raise TypeError(
-            "readings must be a dict from a word to a list of strings, or a function that gives "
-            f"such a list or None; got {type(readings).__name__}"
-        )
-    found = {word: _checked_readings(word, readings(word)) for word in words}
-    return {word: ways for word, ways in found.items() if ways}
-
-
-def _checked_readings(word: str, readings: Any) -> list[str]:
-    if readings is None:
-        return []
-    is_list = isinstance(readings, Iterable) and not isinstance(readings, (str, Mapping))
-    ways = list(readings) if is_list else []
-    if not is_list or not all(isinstance(way, str) for way in ways):
-        raise TypeError(f"the readings of {word!r} must be a list of strings; got {readings!r}")
-    return ways
-
-
-def _looking_up(readings: Mapping[Any, Any]) -> Callable[[str], Any]:
-    """The entry for "St." also serves "(St.),", unless that has its own."""
-    for word in readings:
-        if not isinstance(word, str):
-            raise TypeError(f"the keys of readings must be words as typed; got {word!r}")
-    entries = {unicodedata.normalize("NFC", word): ways for word, ways in readings.items()}
-
-    def look_up(word: str) -> Any:
-        keys = filter(entries.__contains__, _trimmed(unicodedata.normalize("NFC", word).strip()))
-        return entries.get(max(keys, key=len, default=word))
-
-    return look_up
-
-
-def _trimmed(word: str) -> Iterator[str]:
-    """The word, and what is left of it without some of the punctuation at its ends."""
-    counts = range(min(len(word), _MOST_SIGNS_AT_AN_END + 1))
-    starts = [n for n in counts if is_punctuation(word[:n])]
-    ends = [len(word) - n for n in counts if is_punctuation(word[len(word) - n :])]
-    return (word[start:end] for start in starts for end in ends if start < end)

@@ -40,11 +40,8 @@ def _forced_path(speech: Speech, transcript: Transcript) -> Path:
     Words that are never spoken can then push others any distance from their anchors. So the band
     is widened until a wider one gives the same score.
     """
-    labels, frames, letters = (
-        transcript.fewest_labels(),
-        len(speech.scores),
-        len(transcript.letters),
-    )
+    labels, letters = transcript.fewest_labels(), len(transcript.letters)
+    frames = len(speech.scores)
     margin = _FIRST_FORCED_MARGIN + letters * (frames * letters <= _SMALL_LATTICE)
     score = -math.inf
     while labels <= frames:

@@ -33,7 +33,7 @@ class Scores:
     """What a model made of a sound.
 
     Attributes:
-        logits: [T, V], for `align_words` or a `Decoder`.
+        logits: `[T, V]`, for [`align_words`][ctcx.align_words] or a [`Decoder`][ctcx.Decoder].
         alphabet: The model's tokens.
         frame_seconds: Frame t starts `t * frame_seconds` after the sound does.
         seconds: The length of the sound.
@@ -49,10 +49,17 @@ class Scores:
     def times(
         self, words: Iterable[ctcx.Word], gaps: Iterable[tuple[int, int]] = ()
     ) -> list[tuple[float, float] | None]:
-        """When each word starts and ends, in seconds, or None for one with no frames.
+        """When each word starts and ends, in seconds from the start of the sound that was heard.
 
-        A model marks a word late and lets go of it early, so these are wider than the frames.
-        Pass the `gaps` of `align_words` too, so that no word takes in the speech beside it.
+        A model marks a word after it starts, and stops marking it before it ends. So the frames are
+        widened: words of running speech meet, and at a pause the sound's level shows the boundary.
+
+        Args:
+            words: All the words of an alignment or of a hypothesis, for these logits.
+            gaps: The gaps of the alignment, so that no word takes in the speech beside it.
+
+        Returns:
+            A start and an end for each word, or None for a word that has no frames.
         """
         words = list(words)
         found = true_times(words, gaps, self.frame_seconds, self.levels, self.seconds)
@@ -66,10 +73,11 @@ class Model:
     """A CTC model of transformers, which hears sound of any length.
 
     A model that has been downloaded is used as it is, with no call to the hub. A pickle holds the
-    name and the settings, and loads the weights when it first listens.
+    name and the settings, and loads the weights when it first listens. wav2vec2 and Parakeet have
+    been tried, on the CPU.
 
     Args:
-        name: Its name on the hub, or its folder.
+        name: Its name on the Hugging Face hub, or its folder. The default model knows English.
         device: Where it runs, such as "cuda". On the CPU it computes in float32.
         language: For a model with an adapter for each language, as MMS is, a code such as "deu".
         cache: A folder to keep scores in, by the contents of the sound and the model's version.
@@ -120,13 +128,20 @@ class Model:
         duration: float | None = None,
         skip_silence: bool = True,
     ) -> Scores:
-        """The model hears 20 s at once, with 2 s more on each side.
+        """Runs the model over a sound. It hears 20 s at a time, with 2 s more on each side.
 
         Args:
-            sound: A file's path, or an array of mono float samples at `self.rate`.
-            track, channel, offset, duration: The part of a file to hear, as for `read_sound`.
+            sound: A file's path, or an array of mono float samples at the model's `rate`.
+            track: Which of a file's sound tracks, as for [`read_sound`][ctcx.speech.read_sound].
+            channel: Which of its channels, likewise.
+            offset: The seconds to leave out at the file's start. The scores' times count from
+                there.
+            duration: The most seconds of the file to hear.
             skip_silence: Whether the model is spared the middle of each silence of 2 s or more.
                 Those frames are given to the blank, so the times are the same.
+
+        Raises:
+            ValueError: If the sound cannot be read, or is shorter than 0.1 s.
         """
         part = track, channel, offset, duration
         source: Sound | Samples

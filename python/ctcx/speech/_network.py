@@ -101,9 +101,8 @@ def _load(name: str, language: str | None) -> tuple[Any, Any, Any]:
     `local_files_only` would not do: transformers still asks the hub for an adapter of PEFT.
     """
     if not Path(name).is_dir() and (snapshot := _snapshot(name)):
-        with contextlib.suppress(
-            OSError, TypeError
-        ):  # A tokenizer raises the latter for a lost file.
+        # A tokenizer raises TypeError when one of its files is missing.
+        with contextlib.suppress(OSError, TypeError):
             return _parts(str(snapshot), language)
     return _parts(name, language)
 

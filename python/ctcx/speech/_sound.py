@@ -42,12 +42,16 @@ def read_sound(
     becomes silence, and so does a damaged packet, with a warning.
 
     Args:
+        path: A sound or video file.
         rate: The samples a second to convert to.
         track: Which sound track, counted from 0. By default it is the first, with a warning if
             the file has several.
         channel: Which channel, counted from 0. By default they are mixed.
         offset: The seconds to leave out at the start.
         duration: The most seconds to read.
+
+    Raises:
+        ValueError: If the file cannot be read as sound, or lacks that track or channel.
     """
     blocks = Sound(Path(path), track, channel, offset, duration).blocks(rate)
     return np.concatenate([np.empty(0, np.float32), *blocks])
