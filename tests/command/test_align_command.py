@@ -94,11 +94,14 @@ def test_a_wildcard_is_unchecked_until_it_has_a_reading(run):
     assert messages == "Placed 1 of 1 words. Doubtful places: 0.\n"
 
 
-def test_a_reading_serves_its_word_in_another_unicode_form(run):
+@pytest.mark.parametrize(
+    ("typed", "encoding"), [("2e\u0300me", "utf-8"), ("2ème", "cp1252"), ("2ème", "utf-16")]
+)
+def test_a_reading_serves_its_word_however_the_transcript_is_saved(run, typed, encoding):
     run.record("call.wav", heard("_second_", run.model.alphabet))
-    Path("call.txt").write_text("2e\u0300me", encoding="utf-8")
-    Path("a.json").write_text('{"2ème": ["second"]}', encoding="utf-8")
-    messages = run("align call.wav call.txt -q --readings a.json")[2]
+    Path("call.txt").write_text(typed, encoding=encoding)
+    Path("a.json").write_text('{"2ème": ["second"]}', encoding="utf-8-sig")
+    messages = run(f"align call.wav call.txt -q --readings a.json --encoding {encoding}")[2]
     assert messages == "Placed 1 of 1 words. Doubtful places: 0.\n"
 
 
@@ -222,6 +225,10 @@ def test_the_picture(run, start):
         ("call.wav call.txt --mismatch-cost nan", b"", "0 or more; got 'nan'"),
         ("call.wav", b"", "needs a transcript"),
         ("call.wav a.docx", b"", "a.docx is a document. Save it as plain text"),
+        ("call.wav a.TextGrid", b"", "a.TextGrid holds more than words"),
+        ("call.wav a.json", b"", "a.json holds more than words"),
+        ("call.wav a\x1b[2J.pdf", b"", r"a\\x1b\[2J.pdf is a document"),
+        ("call.wav call.txt --readings other", b'{"caf\xe9": ["a"]}', "other .* Save it as UTF-8"),
         ("call.wav other --encoding latin-1", b"PK\3\4\0\0word", "Save it as text"),
         ("call.wav call.txt --track 1", b"", "has no track 1"),
         ("call.wav call.txt --max-lines 0", b"", "from 1 to 3; got '0'"),

@@ -93,6 +93,27 @@ def test_what_has_changed_is_done_again(run):
     assert [calls("align in -q -o out --line-length 9"), calls()] == [3, 3]
 
 
+def test_transcribe_overwrites_no_transcript_but_its_own(run):
+    Path("in/a.txt").unlink()
+    for flags in "", "--by word":
+        status, _, messages = run(f"transcribe in -q -o in {flags}")
+        assert (status, messages.count("would be overwritten")) == (1, 2)
+        assert Path("in/deep/b.txt").read_text() == TALKS["deep/b"]
+    assert Path("in/a.txt").read_text() == "GOOD\nDAY\nSIT\nDOWN\n"
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_manifest_is_utf8_whatever_the_encoding_of_its_transcripts(run, line_end):
+    Path("in/a.txt").write_text("Good day. Sít down.", encoding="cp1252")
+    lines = [
+        '{"audio_filepath": "a.wav", "text_filepath": "a.txt"}',
+        '{"audio_filepath": "deep/b.wav", "text": "Nobody cáme."}',
+    ]
+    Path("in/list.jsonl").write_bytes(line_end.join(lines).encode("utf-8-sig"))
+    assert run("align in/list.jsonl -q -o all.jsonl --encoding cp1252")[0] == 0
+    assert [row["text"] for row in rows("all.jsonl")] == ["Good day.", "Sít down.", "Nobody cáme."]
+
+
 def test_a_manifest(run):
     run.record("unused.wav", heard("_ sit down_", run.model.alphabet))
     offset = 3 * len("good day") / 50 + 1

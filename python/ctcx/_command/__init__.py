@@ -4,12 +4,11 @@ language models."""
 import argparse
 import atexit
 import gc
-import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 
 from ctcx._command import align, lm, transcribe
-from ctcx._command.messages import plain_warnings
+from ctcx._command.messages import plain_warnings, say
 
 # These listen to sound, so they need the speech extra.
 COMMANDS = {"align": align, "transcribe": transcribe}
@@ -38,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with plain_warnings(options.command):
             modules[options.command].run(options)
     except (ImportError, MemoryError, OSError, ValueError) as error:
-        print(f"ctcx {options.command}: {error}", file=sys.stderr)
+        say(f"ctcx {options.command}: {error}")
         return 1
     except KeyboardInterrupt:
         return 130  # as a shell reports it

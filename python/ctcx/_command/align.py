@@ -72,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     check_shared_arguments(options)
-    readings = read_readings(options.readings, options.encoding) if options.readings else {}
+    readings = read_readings(options.readings) if options.readings else {}
     if not options.is_corpus:
         _run_on_one(options, readings)
         return

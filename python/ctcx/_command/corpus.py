@@ -76,6 +76,11 @@ def run(options: argparse.Namespace, start: Callable[[], Work]) -> None:
     plan = _Plan.of(options)
     listed, faults = _listed(options, plan)
     inputs = {x.resolve() for x in (options.sound, *(x for one in listed for x in one.files))}
+    journal = _read_journal(plan.journal)
+    if "transcript" not in options:
+        # `transcribe` reads no transcripts. It must still overwrite none but those that it wrote.
+        listed = [recording._replace(transcript=None) for recording in listed]
+        inputs -= {Path(name).resolve() for entry in journal.values() for name in entry["files"]}
     for folder in plan.folders:
         folder.mkdir(parents=True, exist_ok=True)
     files = [path for path, _ in plan.joined if path != STANDARD_OUTPUT]
@@ -84,7 +89,7 @@ def run(options: argparse.Namespace, start: Callable[[], Work]) -> None:
     work = None
     if not options.scores and version_of(options.model) is None:
         work = start()  # which downloads the model, so that it has a version
-    settings, journal = _settings(options), _read_journal(plan.journal)
+    settings = _settings(options)
     keys = [_key(recording, settings, options) for recording in listed]
     done = {key: journal[key] for key in keys if key in journal and _is_whole(journal[key])}
     pending = {key: x for key, x in zip(keys, listed, strict=True) if key not in done}
@@ -107,7 +112,8 @@ def run(options: argparse.Namespace, start: Callable[[], Work]) -> None:
     earlier = f", {count_before:,} of them in an earlier run" if count_before else ""
     say(f"Finished {len(done):,} of {len(done) + len(faults):,} recordings{earlier}.")
     if faults:
-        raise ValueError(f"{len(faults):,} failed. The same command tries only those again")
+        advice = ". The same command tries only those again" if plan.journal else ""
+        raise ValueError(f"{len(faults):,} failed{advice}")
 
 
 def _listed(options: argparse.Namespace, plan: _Plan) -> tuple[list[Recording], list[str]]:
@@ -120,13 +126,11 @@ def _listed(options: argparse.Namespace, plan: _Plan) -> tuple[list[Recording], 
         own = [*plan.folders, *filter(None, [options.clips, options.cache])]
         listed = recordings.in_folder(sound_of(options), transcripts or options.sound, own)
     else:
-        listed, faults = recordings.in_manifest(sound_of(options), options.encoding)
+        listed, faults = recordings.in_manifest(sound_of(options))
     if not listed:
         raise ValueError(f"{options.sound} has no recordings{f'. {faults[0]}' if faults else ''}")
     for fault in faults:
         say(fault)
-    if "transcript" not in options:
-        listed = [recording._replace(transcript=None) for recording in listed]
     return listed, faults
 
 
@@ -136,7 +140,7 @@ def _process(
     own = plan.outputs(recording)
     for path, _ in own:
         if path.resolve() in inputs:
-            raise ValueError(f"{path} is an input, and would be overwritten")
+            raise ValueError(f"{path} belongs to the corpus, and would be overwritten")
         path.parent.mkdir(parents=True, exist_ok=True)
     outputs.check(own, recording, options)
     result = work(recording)

@@ -31,10 +31,16 @@ def read_text(path: Path, encoding: str) -> str:
     except (LookupError, UnicodeError) as error:
         raise ValueError(f"{path} cannot be read: {error}. Give its --encoding") from error
     if "\0" in text:
-        raise ValueError(
-            f"{path} is not text in {encoding}. Save it as text, or give its --encoding"
-        )
+        raise ValueError(f"{path} has NUL characters. Save it as text, or give its --encoding")
     return text
+
+
+def read_json_text(path: Path) -> str:
+    """JSON is UTF-8 by its standard, so --encoding, which is for the texts, does not apply."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError as error:
+        raise ValueError(f"{path} cannot be read: {error}. Save it as UTF-8") from error
 
 
 def write(path: Path, data: bytes) -> None:

@@ -39,11 +39,14 @@ many recordings:
 
 _SEGMENTS = """\
 segments and clips:
-  Where a text has no punctuation, a pause of 1 s ends a sentence. A clip, and
-  a line of a manifest, takes in 150 ms before its speech and 200 ms after, as
-  far as other speech allows. Clips are 16-bit mono at the recording's rate,
-  each with its text beside it, and the manifest then names them. Clips of an
-  earlier run are not removed.
+  A segment has all of its text, even where a part is not spoken. With --by,
+  subtitles have one cue for each segment, however long it is. Where a text has
+  no punctuation, a pause of 1 s ends a sentence.
+
+  A clip, and a line of a manifest, takes in 150 ms before its speech and
+  200 ms after, as far as other speech allows. Clips are 16-bit mono at the
+  recording's rate, each with its text beside it, and the manifest then names
+  them. Clips of an earlier run are not removed.
 
   A segment's score, from 0 to 1, is the mean confidence of its letters.
   Letters that are not spoken count as 0, and so does speech within the clip

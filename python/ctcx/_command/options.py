@@ -59,7 +59,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser, default_format: str, r
     add(
         "--encoding",
         default="utf-8-sig",
-        help="the encoding of the texts, manifests and lists that are read; by default UTF-8",
+        help="the encoding of transcripts and hotwords; by default UTF-8, as JSON always is",
     )
     add("-q", "--quiet", action="store_true", help="show no progress")
     parser.set_defaults(default_format=default_format)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import ctcx
-from ctcx._command.files import read_text
+from ctcx._command.files import read_json_text
 from ctcx._text.alphabet import orthography_of
 from ctcx._text.readings import looking_up
 
@@ -33,9 +33,9 @@ _ENGLISH = {
 }
 
 
-def read_readings(path: Path, encoding: str) -> Readings:
+def read_readings(path: Path) -> Readings:
     try:
-        readings = json.loads(read_text(path, encoding))
+        readings = json.loads(read_json_text(path))
     except json.JSONDecodeError as error:
         raise ValueError(f"{path} is not JSON: {error}") from None
     if isinstance(readings, dict):

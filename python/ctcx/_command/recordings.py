@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctcx._command.files import read_text
+from ctcx._command.files import read_json_text
 from ctcx.speech._sound import Sound
 
 _MANIFEST_SUFFIXES = (".json", ".jsonl")
@@ -69,19 +69,19 @@ def _files(folder: Path, outputs: Collection[Path]) -> list[Path]:
     )
 
 
-def in_manifest(whole: Sound, encoding: str) -> tuple[list[Recording], list[str]]:
+def in_manifest(whole: Sound) -> tuple[list[Recording], list[str]]:
     """The recordings of the manifest at `whole.path`, and what is wrong with its other lines."""
     numbered, faults = {}, []
     # Not splitlines, which also breaks at characters that JSON may have within a string.
-    for number, line in enumerate(read_text(whole.path, encoding).split("\n"), 1):
+    for number, line in enumerate(read_json_text(whole.path).split("\n"), 1):
         try:
             if line.strip():
                 numbered[number] = _recording(json.loads(line), whole)
-        except ValueError as error:
-            cause = (
-                f"it is not JSON: {error.msg}" if isinstance(error, json.JSONDecodeError) else error
-            )
+        except json.JSONDecodeError as error:
+            cause = f"it is not JSON: {error.msg}. A manifest has one whole object on each line"
             faults.append(f"{whole.path}, line {number}: {cause}")
+        except ValueError as error:
+            faults.append(f"{whole.path}, line {number}: {error}")
     counts = collections.Counter(x.name.casefold() for x in numbered.values())
     recordings = []
     for number, recording in numbered.items():

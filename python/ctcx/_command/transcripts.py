@@ -15,6 +15,8 @@ from ctcx._text.alphabet import orthography_of
 SUBTITLE_SUFFIXES = {".srt": "srt", ".vtt": "vtt", ".ass": "ass", ".ssa": "ass"}
 _DOCUMENTS = (".doc", ".docx", ".epub", ".odt", ".pages", ".pdf", ".rtf")
 _OTHER_SUBTITLES = (".dfxp", ".lrc", ".sbv", ".scc", ".smi", ".stl", ".sub", ".ttml")
+# Read as plain text, the fields and times of these would be taken for words.
+_ANNOTATIONS = (".ctm", ".eaf", ".json", ".jsonl", ".stm", ".textgrid")
 
 # A direction may run over several lines, but not over several paragraphs.
 _WITHIN = r"(?:[^{0}\n]|\n(?![^\S\n]*\n))*"
@@ -71,6 +73,8 @@ def read_transcript(path: Path, encoding: str, is_script: bool) -> Transcript:
     suffix = path.suffix.lower()
     if suffix in _DOCUMENTS:
         raise ValueError(f"{path} is a document. Save it as plain text, in a .txt file")
+    if suffix in _ANNOTATIONS:
+        raise ValueError(f"{path} holds more than words. Save its text alone, in a .txt file")
     if suffix in _OTHER_SUBTITLES:
         raise ValueError(f"{path} is in a format that is not read. Save it as SRT, WebVTT or ASS")
     if suffix not in SUBTITLE_SUFFIXES:
