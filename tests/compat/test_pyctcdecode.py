@@ -79,8 +79,9 @@ def test_a_folder_that_the_original_saved_loads_and_is_saved_alike(tmp_path):
         for folder in (tmp_path, SAVED)
     )
     assert ours == theirs
-    with pytest.raises(FileExistsError):
-        build_ctcdecoder(["", "a"], ARPA).save_to_dir(tmp_path)
+    for model in (ARPA, None):
+        with pytest.raises(FileExistsError, match="language_model exists already"):
+            build_ctcdecoder(["", "a"], model).save_to_dir(tmp_path)
     assert_reads_as_recorded(BeamSearchDecoderCTC.load_from_dir(tmp_path), SAVED_CASE)
 
 
@@ -91,6 +92,22 @@ def test_a_model_that_has_no_file_is_saved_as_arpa(tmp_path):
     loaded = BeamSearchDecoderCTC.load_from_dir(tmp_path)
     (text, *_, score), expected = loaded.decode_beams(LOGITS)[0], decoder.decode_beams(LOGITS)[0]
     assert (text, score) == (expected[0], pytest.approx(expected[-1], abs=1e-4))
+
+
+def test_new_weights_are_saved_in_the_model_s_own_folder(tmp_path):
+    folder = shutil.copytree(ARPA.parent, tmp_path / "language_model")
+    model = LanguageModel.load_from_dir(folder)
+    model.reset_params(alpha=0.125)
+    model.save_to_dir(folder)
+    assert LanguageModel.load_from_dir(folder).alpha == 0.125
+    assert (folder / ARPA.name).read_bytes() == ARPA.read_bytes()
+
+
+def test_a_language_model_stays_a_key_when_its_weights_change():
+    model = LanguageModel(ctcx.NGramModel(ARPA), ["a", "ab"])
+    names = {model: "small"}
+    model.reset_params(alpha=0.125)
+    assert names[model] == "small"
 
 
 def test_a_decoder_with_no_model_is_saved_too(tmp_path):

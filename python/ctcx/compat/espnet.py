@@ -20,7 +20,7 @@ def _original() -> Any:
         try:
             return importlib.import_module(name).CTCPrefixScorer
         except ModuleNotFoundError as error:
-            if not name.startswith(str(error.name)):  # ESPnet is there, and lacks something
+            if not f"{name}.".startswith(f"{error.name}."):  # ESPnet is there, but lacks something
                 raise
     return object
 

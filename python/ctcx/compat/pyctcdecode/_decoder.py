@@ -16,8 +16,11 @@ from ctcx.compat.pyctcdecode import constants
 from ctcx.compat.pyctcdecode._alphabet import Alphabet, as_ctcx
 from ctcx.compat.pyctcdecode._language_model import LanguageModel
 
-WordFrames = list[tuple[str, tuple[Any, Any]]]
+Frames = tuple[int, int]
+WordFrames = tuple[str, Frames]
 LMState = tuple[str, ...] | None  # the latest words
+OutputBeam = tuple[str, LMState, list[WordFrames], float, float]
+OutputBeamMPSafe = tuple[str, list[WordFrames], float, float]
 
 _ROUNDING_OF_A_SUM = 0.02
 
@@ -70,7 +73,7 @@ class BeamSearchDecoderCTC:
         hotwords: Iterable[str] | None = None,
         hotword_weight: float = constants.DEFAULT_HOTWORD_WEIGHT,
         lm_start_state: LMState = None,
-    ) -> list[tuple[str, LMState, WordFrames, float, float]]:
+    ) -> list[OutputBeam]:
         """Decodes one sequence into its best texts.
 
         Args:
@@ -108,7 +111,7 @@ class BeamSearchDecoderCTC:
         prune_history: bool = constants.DEFAULT_PRUNE_BEAMS,
         hotwords: Iterable[str] | None = None,
         hotword_weight: float = constants.DEFAULT_HOTWORD_WEIGHT,
-    ) -> list[list[tuple[str, WordFrames, float, float]]]:
+    ) -> list[list[OutputBeamMPSafe]]:
         """For each sequence in `logits_list`, what `decode_beams` gives, without the states.
 
         `pool` is not used and may be None, since a batch runs on threads.
@@ -149,13 +152,14 @@ class BeamSearchDecoderCTC:
     def save_to_dir(self, filepath: str | os.PathLike[str]) -> None:
         """Saves the decoder in the folder `filepath`, which must not hold a model already."""
         folder = Path(filepath)
-        # This fails where a model is saved already, so it goes before any writing.
-        (folder / "language_model" if self._language_model else folder).mkdir(
-            parents=True, exist_ok=self._language_model is None
-        )
+        model_folder = folder / "language_model"
+        if model_folder.exists():  # it would be loaded as this decoder's, even if this has none
+            raise FileExistsError(f"{model_folder} exists already; remove it, or save elsewhere")
+        folder.mkdir(parents=True, exist_ok=True)
         (folder / "alphabet.json").write_text(self._alphabet.dumps(), "utf-8")
         if self._language_model:
-            self._language_model.save_to_dir(folder / "language_model")
+            model_folder.mkdir()
+            self._language_model.save_to_dir(model_folder)
 
     @classmethod
     def load_from_dir(
@@ -270,7 +274,7 @@ def _settings_of(language_model: LanguageModel) -> dict[str, Any]:
     }
 
 
-def _frames(hypothesis: ctcx.Hypothesis) -> WordFrames:
+def _frames(hypothesis: ctcx.Hypothesis) -> list[WordFrames]:
     return [(word.text, (word.start, word.end)) for word in hypothesis.words]
 
 

@@ -1,5 +1,6 @@
 """A language model with its weights, and the folder in which pyctcdecode keeps them."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -16,7 +17,7 @@ _WEIGHTS = ("alpha", "beta", "unk_score_offset", "score_boundary")
 _ENDINGS = (".arpa", ".arpa.gz", ".arpa.bz2", ".arpa.xz", ".bin", ".binary")
 
 
-@dataclasses.dataclass(unsafe_hash=True)
+@dataclasses.dataclass
 class LanguageModel:
     """A language model with its weights, which `build_ctcdecoder` explains.
 
@@ -46,6 +47,9 @@ class LanguageModel:
         if self.unigrams is not None and len(self.unigrams) == 0:
             self.unigrams = None
 
+    def __hash__(self) -> int:
+        return hash(self.kenlm_model)  # the weights may change, and the words may be a list
+
     @property
     def order(self) -> int:
         """The length of the model's longest n-grams."""
@@ -60,7 +64,10 @@ class LanguageModel:
     def save_to_dir(
         self, filepath: str | os.PathLike[str], unigram_encoding: str | None = None
     ) -> None:
-        """Writes the model, its weights and its words into the existing folder `filepath`."""
+        """Writes the model, its weights and its words into the existing folder `filepath`.
+
+        A model that was read from a file is copied from it, so that file must still be there.
+        """
         folder, model = Path(filepath), self.kenlm_model
         weights = {name: float(getattr(self, name)) for name in _WEIGHTS}
         weights["score_boundary"] = bool(self.score_boundary)
@@ -71,7 +78,8 @@ class LanguageModel:
         if model.path is None:
             model.save(folder / "model.arpa")
         else:
-            shutil.copyfile(model.path, folder / model.path.name)
+            with contextlib.suppress(shutil.SameFileError):  # it was loaded from this folder
+                shutil.copyfile(model.path, folder / model.path.name)
 
     @classmethod
     def load_from_dir(

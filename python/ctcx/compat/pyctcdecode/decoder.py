@@ -1,6 +1,14 @@
 """The names of `pyctcdecode.decoder`."""
 
-from ctcx.compat.pyctcdecode._decoder import BeamSearchDecoderCTC, LMState, build_ctcdecoder
+from ctcx.compat.pyctcdecode._decoder import (
+    BeamSearchDecoderCTC,
+    Frames,
+    LMState,
+    OutputBeam,
+    OutputBeamMPSafe,
+    WordFrames,
+    build_ctcdecoder,
+)
 
 __all__ = [
     "BeamSearchDecoderCTC",
@@ -11,8 +19,3 @@ __all__ = [
     "WordFrames",
     "build_ctcdecoder",
 ]
-
-Frames = tuple[int, int]
-WordFrames = tuple[str, Frames]
-OutputBeam = tuple[str, LMState, list[WordFrames], float, float]
-OutputBeamMPSafe = tuple[str, list[WordFrames], float, float]
