@@ -81,7 +81,7 @@ def place_of(module):
 def test_native_folders_include_only_those_below():
     checked = 0
     for path in NATIVE.rglob("*.*"):
-        folder = str(path.parent.relative_to(NATIVE))
+        folder = path.parent.relative_to(NATIVE).as_posix()
         for header in re.findall(r'#include "(.*)/[^/]*"', path.read_text(encoding="utf-8")):
             if not folder.startswith("bindings"):
                 assert header in [folder, *INCLUDES[folder]], f"{path} includes from {header}"
@@ -106,7 +106,9 @@ def test_drop_ins_use_only_public_names():
     drop_ins = [x for x in MODULES if x.startswith("ctcx.compat") and x != NOT_A_DROP_IN]
     assert len(drop_ins) > 10
     for module in drop_ins:
-        assert not re.search(r"ctcx\.(?!compat)[\w.]*(?<=\.)_", MODULES[module].read_text()), module
+        source = MODULES[module].read_text(encoding="utf-8")
+        assert not re.search(r"ctcx\.(?!compat)[\w.]*(?<=\.)_", source), module
         for other, name in imports_of(module):
-            if name and not other.startswith("ctcx.compat"):
-                assert name in importlib.import_module(other).__all__, (module, other, name)
+            if not other.startswith("ctcx.compat"):
+                assert "._" not in other, (module, other)  # as after `from ctcx import _core`
+                assert not name or name in importlib.import_module(other).__all__, (module, name)

@@ -22,7 +22,7 @@ struct Watch {
 thread_local Watch watch;
 
 // Counts the threads that are at work.
-class Crew {
+class BusyThreads {
  public:
   void enter() { ++busy_; }
 
@@ -31,8 +31,9 @@ class Crew {
     if (--busy_ == 0) done_.notify_one();
   }
 
-  // It spins at first, as OpenMP would: waking up takes a good part of a short call.
-  bool is_done_within(Clock::duration time) {
+  // Waits for all of them to leave, for at most about `time`. It spins at first, as OpenMP would,
+  // since waking from sleep would take a good part of a short call.
+  bool are_done_within(Clock::duration time) {
     for (const auto end = Clock::now() + 1ms; busy_ > 0 && Clock::now() < end;)
       std::this_thread::yield();
     if (busy_ == 0) return true;
@@ -72,19 +73,20 @@ bool Interruption::is_requested() {
 void run_interruptibly(const Threads& threads, int workers, const std::function<void()>& work) {
   Interruption* const interruption = watch.interruption;
   if (!interruption) return threads.run(workers, work);
-  Crew crew;
+  BusyThreads busy;
   threads.run(workers, [&] {
     Interruption* const outer = std::exchange(watch.interruption, interruption);
-    crew.enter();
+    busy.enter();
     try {
       work();
     } catch (const Interrupted&) {  // thrown again below, once all the threads have stopped
     }
-    crew.leave();
+    busy.leave();
     watch.interruption = outer;
-    // No other thread may ask the host, and one of them may have the longest task.
+    // Only the calling thread may ask the host. Another may have the longest task, so the caller
+    // goes on asking while it waits.
     if (!interruption->is_on_its_thread()) return;
-    while (!crew.is_done_within(kTimeBetweenQuestions / 4)) interruption->is_requested();
+    while (!busy.are_done_within(kTimeBetweenQuestions / 4)) interruption->is_requested();
   });
   if (interruption->is_requested()) throw Interrupted{};
 }

@@ -13,7 +13,8 @@ set(python_sources
   python/metrics.cpp
   python/module.cpp
   python/ngram_model.cpp
-  python/pattern.cpp python/prefix.cpp
+  python/pattern.cpp
+  python/prefix.cpp
   python/transcript.cpp)
 pybind11_add_module(_core ${python_sources} tensorflow/op.cpp xla/handlers.cpp)
 # pybind11's headers take most of each file's time, so those files are compiled as one.
