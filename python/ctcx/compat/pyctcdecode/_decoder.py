@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -275,7 +275,8 @@ def _settings_of(language_model: LanguageModel) -> dict[str, Any]:
 
 
 def _frames(hypothesis: ctcx.Hypothesis) -> list[WordFrames]:
-    return [(word.text, (word.start, word.end)) for word in hypothesis.words]
+    # Only an aligned word may lack its frames, and never a decoded one.
+    return [(word.text, cast(Frames, (word.start, word.end))) for word in hypothesis.words]
 
 
 def _as_logits(scores: Any) -> Any:
