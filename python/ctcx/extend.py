@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ctcx._api.routing import frontend_for
-from ctcx._ops.options import OnInvalid, Reduction, as_integer, options_from
+from ctcx._ops.options import DEFAULTS, OnInvalid, Reduction, as_integer, options_from
 from ctcx.frontends._shared import forms
 from ctcx.frontends._shared.errors import as_runtime_error
 
@@ -38,9 +38,14 @@ def as_array(name: str, value: Any, logits: Any = None) -> Any:
 def check_keywords(**keywords: Any) -> None:
     """Raises what `ctc_loss` would for these options, so that a class can do so when it is made.
 
+    The ranges of `blank` and `delay_penalty` are checked only when the loss is called.
+
     Args:
         **keywords: Any keywords of [`ctc_loss`][ctcx.ctc_loss] other than `frame_mask`.
     """
+    for name in keywords:
+        if name not in DEFAULTS and name != "on_invalid":
+            raise TypeError(f"ctc_loss has no option named {name!r}")
     options_from(**keywords)
 
 

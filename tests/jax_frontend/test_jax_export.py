@@ -72,3 +72,14 @@ def test_a_program_that_returns_a_named_tuple_can_be_stored(function):
     results, expected = jax.export.deserialize(stored).call(*arrays), function(*arrays)
     assert type(results) is type(expected)
     assert_same_bits(results, expected)
+
+
+def test_flat_labels_of_symbolic_size_with_constant_lengths():
+    logits = np.random.default_rng(0).normal(size=(2, 6, 5)).astype(np.float32)
+    loss = jax.jit(lambda logits, labels: ctcx.ctc_loss(logits, labels, None, [2, 1]))
+    exported = jax.export.export(loss, disabled_checks=ALLOWED)(
+        logits, jax.ShapeDtypeStruct(jax.export.symbolic_shape("total"), "int32")
+    )
+    assert_same_bits(
+        exported.call(logits, np.int32([1, 2, 3])), ctcx.ctc_loss(logits, [[1, 2], [3]])
+    )

@@ -102,3 +102,20 @@ def test_a_module_learns_its_labels():
     decoded, length = ctcx.greedy_decode(model(features))
     assert loss.item() < 0.05
     assert decoded[:, : length.item()].tolist() == labels
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_text_functions_do_not_use_mlx_s_capsules(monkeypatch, dtype):
+    """On a Mac those name the GPU, which neither the core nor NumPy accepts."""
+    logits = mx.array(LOGITS[0]).astype(getattr(mx, dtype))
+    decoder = ctcx.Decoder(ctcx.Alphabet(["<blank>", *"abcd"]))
+    expected = decoder.decode(np.array(logits.astype(mx.float32)))
+    monkeypatch.setattr(mx.array, "__dlpack__", None)
+    assert decoder.decode(logits) == expected
+
+
+def test_the_workspace_for_mlx_s_gpu_is_that_of_the_cpu():
+    sizes = dict(batch=2, frames=9, classes=5, max_label_length=3, dtype=mx.float32)
+    expected = ctcx.workspace_size(**sizes, device="cpu")
+    assert ctcx.workspace_size(**sizes, device=mx.gpu) == expected
+    assert ctcx.workspace_size(**sizes, device=mx.Device(mx.gpu)) == expected

@@ -89,3 +89,19 @@ def test_rows_and_ragged_labels_beside_another_framework_s_logits():
     rows = [tf.constant(row[row >= 0]) for row in labels]
     for form in (rows, tf.ragged.stack(rows)):
         assert_same_bits(ctcx.ctc_loss(logits, form), ctcx.ctc_loss(logits, labels))
+
+
+def test_flat_labels_of_unknown_size_with_constant_lengths():
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.int32)])
+    def function(labels):
+        return loss_and_gradient(tf.constant(LOGITS), labels, LENGTHS, [3, 1, 2, 0])
+
+    assert_same_bits(function(LABELS[LABELS >= 0]), EXPECTED)
+
+
+@pytest.mark.parametrize("form", [tf.sparse.from_dense, tf.RaggedTensor.from_tensor])
+@pytest.mark.parametrize("dtype", [bool, np.int32])
+def test_a_sparse_or_ragged_frame_mask(form, dtype):
+    mask = (np.arange(LOGITS.shape[1]) < LENGTHS[:, None]).astype(dtype)
+    losses = ctcx.ctc_loss(tf.constant(LOGITS), LABELS, frame_mask=form(mask))
+    assert_same_bits(losses, EXPECTED[0])

@@ -1,4 +1,4 @@
-"""Brings any framework's arrays to the host, for the code that computes there in NumPy's terms."""
+"""Brings any framework's arrays to the host, as NumPy arrays for the code that computes there."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ctcx import _core
 from ctcx._api.routing import framework_of, frontend_for
+from ctcx._ops import GREEDY
 from ctcx.frontends._shared.capsules import buffer_of, on_cuda
 from ctcx.frontends._shared.forms import host_array, refuse_mask, refuse_symbolic
 from ctcx.frontends._shared.threads import thread_count
@@ -56,11 +57,16 @@ def _downloaded(logits: Any) -> NDArray[Any]:
         logits = logits.cpu()
     if framework == "torch":
         logits = frontend_for(logits).accept_logits(logits)  # which refuses sparse and sharded ones
+    if framework == "mlx":
+        # On a Mac, MLX's own DLPack capsules name the GPU. Its frontend's describe host memory.
+        memory, _ = frontend_for(logits).in_memory(GREEDY, (logits,))
+        logits = memory.as_operand(logits)
     buffer = buffer_of("logits", logits)
     _core.check_logits_type(buffer.dtype)
     if on_cuda(buffer):
         buffer = _core.download(buffer, 0)
     if buffer.dtype != "bfloat16":
         return np.from_dlpack(buffer)
+    # A bfloat16 has the bits of the upper half of a float32.
     upper_halves = np.from_dlpack(buffer.reinterpreted("uint16"))
     return np.left_shift(upper_halves, 16, dtype=np.uint32).view(np.float32)

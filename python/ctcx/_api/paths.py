@@ -41,8 +41,9 @@ def align(
     takes the one that is furthest through the labels at every frame. A sequence that cannot be
     aligned gets the scores -inf, and -1 for its path, starts and ends.
 
-    With N flat labels, L in the result is the longest label length if the host can see the lengths,
-    and otherwise min(N, T). For text in place of labels, see [`align_words`][ctcx.align_words].
+    With N flat labels, L in the result is the longest label length if the host can see the lengths
+    and N, and otherwise min(N, T). For text in place of labels, see
+    [`align_words`][ctcx.align_words].
     """
     frontend = frontend_for(logits)
     targets = named_targets(labels, input_lengths, label_lengths, frame_mask)

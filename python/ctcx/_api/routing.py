@@ -22,7 +22,7 @@ def framework_of(array: Any) -> str | None:
     if mlx and isinstance(array, mlx.array):
         return "mlx"
     paddle = sys.modules.get("paddle")
-    if paddle and isinstance(array, (paddle.Tensor, paddle.pir.Value)):
+    if paddle and paddle.is_tensor(array):
         return "paddle"
     tensorflow = sys.modules.get("tensorflow")
     return "tensorflow" if tensorflow and tensorflow.is_tensor(array) else None

@@ -39,9 +39,8 @@ def arguments_for(
     if single:
         named = with_batch_axes(operation, named)
     if "label_lengths" in named and (plan_for_longest or len(named["labels"].shape) == 1):
-        longest = frontend.longest(named["label_lengths"])
-        if longest is not None:
-            width = named["labels"].shape[-1]
+        longest, width = frontend.longest(named["label_lengths"]), named["labels"].shape[-1]
+        if longest is not None and isinstance(width, int):  # a trace may not know the width
             options = options._replace(label_bound=min(max(longest, 0), width))
     named[operation.inputs[0].name] = logits
     return Arguments(operation.ordered(named), options, single)

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,16 @@ def first_inexact_label(type_name: str, classes: int | None) -> float:
     The core refuses such labels. Code that widens them first must turn them into NaN.
     """
     exact_up_to = {"bfloat16": 256, "float16": 2048}.get(type_name, math.inf)
-    if type(classes) is not int:  # but a label past that point shows that there are more
+    if type(classes) is not int:
+        # The number of classes is unknown, but a label past that point shows that it is too large.
         return exact_up_to + 1
     return exact_up_to if classes > exact_up_to + 1 else math.inf
 
 
 def is_cuda(device: Any) -> bool:
-    """Reads any framework's device, or its name."""
+    """Whether ctcx takes the CUDA path for any framework's device, or for a device's name."""
+    if type(device).__module__ == "mlx.core":  # its memory is unified, so the CPU does the work
+        return False
     name = str(device).lower()
     if not any(kind in name for kind in ("cpu", "cuda", "gpu")):
         raise ValueError(f"device must be a CPU or a CUDA device; got {device!r}")
@@ -45,6 +49,7 @@ def leaves(value: Any) -> list[Any]:
 
 
 def _plain(name: str, item: Any, classes: int | None) -> Any:
+    """An item of a list, as Python's own numbers or lists of them."""
     if isinstance(item, (int, float, range)):
         return item
     if isinstance(item, (list, tuple)):
@@ -77,7 +82,7 @@ def _widened(name: str, values: Any, type_name: str, classes: int | None) -> NDA
 
 
 def _bfloat16_values(array: Any) -> Any:
-    """NumPy has no such type of its own."""
+    """The values of any library's bfloat16 array, in a form that NumPy can read."""
     if hasattr(array, "tolist"):
         values = np.reshape(array.tolist(), array.shape)
     elif hasattr(array, "__array__"):
@@ -109,6 +114,8 @@ def host_array(name: str, value: Any, classes: int | None = None) -> NDArray[Any
 
 
 def _from_framework(name: str, value: Any, classes: int | None) -> Any:
+    if isinstance(value, Sequence) and not isinstance(value, (str, bytes, memoryview)):
+        return _padded_rows(name, value, classes)  # such as a column of a Hugging Face data set
     if hasattr(value, "ragged_rank"):  # TensorFlow's
         return _padded_rows(name, value.numpy(), classes)
     value = value.detach() if getattr(value, "requires_grad", False) else value

@@ -84,7 +84,7 @@ class Frontend(ABC):
         return self.run(operation, inputs, options)
 
     def runs_eagerly(self, operation: Operation, inputs: Inputs) -> bool:
-        """Whether this operation, which no compiled program can hold, may be used here."""
+        """Whether the call may use this operation, which is one that compiled programs lack."""
         return True
 
     def head_loss(

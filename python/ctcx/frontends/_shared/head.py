@@ -19,9 +19,9 @@ from ctcx.frontends._shared.reduction import averaged, reduced
 def made_with_the_loss(wanted: Wanted, layer: Layer, options: Options) -> Wanted:
     """The gradients that are made along with the loss, and only scaled on the way back.
 
-    That needs each sequence's weight up to one number, which only a reduction tells. In float16
-    they would underflow before they met the loss scaler. Otherwise the backward pass projects every
-    frame again.
+    That needs the sequences' relative weights, which are known in advance only for a reduced loss.
+    It also rules out float16, whose gradients would underflow before they met the loss scale. In
+    both other cases, the backward pass computes the logits again.
     """
     return wanted if options.reduction and dtype_name(layer.hidden.dtype) != "float16" else Wanted()
 
@@ -55,7 +55,7 @@ class Head:
         return reduced(self.math, losses, columns.label_lengths, self.options), sums.gradients
 
     def gradients(self, layer: Layer, columns: Columns, wanted: Wanted, upstream: Any) -> Layer:
-        """The wanted gradients under upstream weights. This projects every frame again."""
+        """The wanted gradients under upstream weights. This computes the logits again."""
         weights = self.math.ones_like(columns.label_lengths) * upstream
         _, sums = self._evaluate(layer, columns, wanted, weights)
         return sums.gradients.mapped(lambda _, x: self.math.cast(x, layer.hidden.dtype))

@@ -41,10 +41,14 @@ def zero_sums(math: Arithmetic, weight: Any, bias: Any, frames: Frames, wanted: 
 
 
 def chunk_frames(weight: Any, on_gpu: bool) -> int:
-    """Each chunk adds to the whole gradient of the weight, so a small one is bound by memory."""
-    row = weight.shape[0] * {"float64": 8, "float32": 4}.get(dtype_name(weight.dtype), 2)
-    room, most = (2**26, 8192) if on_gpu else (2**25, 1024)
-    return min(max(room // row // 64 * 64, 64), most)
+    """The most frames in a chunk.
+
+    A chunk's logits should take little memory. But each chunk adds to the whole gradient of the
+    weight, so very small chunks would spend their time on memory traffic.
+    """
+    row_bytes = weight.shape[0] * {"float64": 8, "float32": 4}.get(dtype_name(weight.dtype), 2)
+    most_bytes, most_frames = (2**26, 8192) if on_gpu else (2**25, 1024)
+    return min(max(most_bytes // row_bytes // 64 * 64, 64), most_frames)
 
 
 def ceiling(dividend: Any, divisor: Any) -> Any:
@@ -52,7 +56,7 @@ def ceiling(dividend: Any, divisor: Any) -> Any:
 
 
 def even_size(total: Any, most: Any) -> Any:
-    """The size of the fewest chunks that hold `total`, with the last no emptier than it must be."""
+    """The size that divides `total` most evenly into the fewest chunks of at most `most`."""
     return ceiling(total, ceiling(total, most))
 
 

@@ -1,6 +1,7 @@
 """Runs the core at once, on a framework's own memory, through DLPack."""
 
 import functools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -46,7 +47,8 @@ def laid_out_like(
     `row_major` allocates an array of the shape that it is given.
     """
     axes = range(len(shape))
-    order = sorted(axes, key=lambda axis: -abs(strides[axis]))
+    # A broadcast axis has the stride 0. It goes outermost, so that rows stay contiguous.
+    order = sorted(axes, key=lambda axis: -abs(strides[axis] or math.inf))
     return row_major([shape[axis] for axis in order]).transpose([order.index(x) for x in axes])
 
 

@@ -15,8 +15,8 @@ from ctcx._system import SMALLEST_FRESH_BLOCK, call_in_forked_children
 SIZES = range(SMALLEST_FRESH_BLOCK, 2**30 + 1)  # in bytes
 _CACHE_LINE = 64
 
-# A block comes back on any thread, and even within `borrow`, so there can be no lock. Each step of
-# a deque is atomic.
+# The garbage collector may return a block on any thread, even in the middle of `borrow`, so a lock
+# could deadlock. None is needed, since each operation on a deque is atomic.
 _idle: collections.deque[NDArray[np.uint8]] = collections.deque(maxlen=2)
 
 

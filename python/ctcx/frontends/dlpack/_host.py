@@ -32,9 +32,12 @@ class _NumPyMemory(Memory):
     def empty(self, result: Result, first_input: NDArray[Any]) -> NDArray[Any]:
         if result.element != "logits":
             return np.empty(result.shape, result.type_name(_type_name(first_input)))
-        if first_input.nbytes not in recycling.SIZES:
+        if first_input.nbytes in recycling.SIZES:
+            memory = recycling.borrow(first_input.nbytes).view(first_input.dtype)
+        elif first_input.flags.c_contiguous:
             return np.empty_like(first_input)
-        memory = recycling.borrow(first_input.nbytes).view(first_input.dtype)
+        else:
+            memory = np.empty(first_input.size, first_input.dtype)
         return laid_out_like(first_input.shape, first_input.strides, memory.reshape)
 
     def as_operand(self, array: NDArray[Any]) -> Any:
@@ -51,7 +54,8 @@ class HostFrontend(Frontend):
     """Works in NumPy views of the producer's memory."""
 
     namespace: Any
-    gives_scalars: bool  # as NumPy's own functions do, though a scalar has no __dlpack__
+    # NumPy's users expect a scalar for one number. Others need an array, which has __dlpack__.
+    gives_scalars: bool
     type_in_graph: type | None
 
     type_name = staticmethod(_type_name)

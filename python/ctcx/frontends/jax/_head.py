@@ -33,8 +33,8 @@ class _Sweep:
 
     run: Run
     on_gpu: bool
-    packs: bool  # it gathers the frames that count, which would undo a sharding of the batch
-    most_frames: int | None  # no more than these count, where the host knows that
+    packs: bool  # whether to gather the frames that count, which would undo a batch's sharding
+    most_frames: int | None  # a bound on the number of frames that count, if the host has one
 
     def __call__(self, weight: Any, bias: Any, frames: Frames, wanted: Wanted) -> Sums:
         sums, (batch, length) = zero_sums(MATH, weight, bias, frames, wanted), frames.weights.shape
@@ -61,6 +61,7 @@ _scaled = jax.jit(lambda gradients, like, upstream: scaled(MATH, gradients, upst
 
 @jax.custom_jvp
 def _final(operands: Any) -> Any:
+    """An identity that raises if it is differentiated, which guards against a second derivative."""
     return operands
 
 

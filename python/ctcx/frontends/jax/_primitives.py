@@ -72,8 +72,9 @@ class Op:
 
 
 def varying_with(first: Any, others: Sequence[Any]) -> Any:
-    """Within shard_map, results take their type from the first operand, so it must vary over every
-    mesh axis that another does.
+    """The first operand, marked as varying over every mesh axis that one of the others varies over.
+
+    Within shard_map, a primitive's results take their type from its first operand.
     """
     own, *theirs = [_private.varying_axes(jax.typeof(x)) for x in (first, *others)]
     missing = tuple(frozenset().union(*theirs) - own)
@@ -89,6 +90,7 @@ OPS = {
     for x in STORED_OPERATIONS
     if x is not HESSIAN_PRODUCT
 }
-# These two are apart because only the jvp has a derivative in the logits.
+# HESSIAN_PRODUCT's two results are separate primitives, because only the jvp has a derivative in
+# the logits.
 PRODUCT = Op("product", HESSIAN_PRODUCT, ["product"])
 JVP = Op("jvp", HESSIAN_PRODUCT, ["jvp"])

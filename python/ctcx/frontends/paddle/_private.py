@@ -16,7 +16,7 @@ from ctcx.frontends._shared.private_names import PrivateNames, find
 
 _names = functools.partial(PrivateNames, "Paddle", paddle.__version__)
 
-# Without this type, no array of a static graph is taken for Paddle's.
+# The type of a static graph's arrays. Without it, only eager tensors work.
 Value: Any = find("paddle.pir:Value") or type("Value", (), {})
 PYTHON_OPS = _names("paddle.static:register_op", "paddle.static:MetaTensor")
 STATIC_RULES = _names("paddle.jit.dy2static.py_layer:StaticPyLayerContext")

@@ -139,6 +139,7 @@ def _losses_with_gradient(inputs: Inputs, options: Options) -> Sequence[Value]:
 
     losses = paddle.static.nn.static_pylayer(forward, [logits, saved, losses], backward)
     losses.stop_gradient = False
-    # In a graph that holds both passes, only this makes the backward one wait for what is saved.
+    # Multiplying by ones that depend on the losses makes the backward pass depend on the forward
+    # one. In a graph that holds both, it could otherwise run before its inputs are saved.
     ones = paddle.logical_or(paddle.isnan(losses), paddle.logical_not(paddle.isnan(losses)))
     return losses * ones.astype(losses.dtype), label_lengths

@@ -51,7 +51,8 @@ def _derivative(run: Run, operation: Operation, inputs: Inputs, options: Options
         saved, *upstream = rest[len(direction) :]
         point = logits, saved, weights
         made = cotangents(MATH, partial(_derivative, run), operation, point, options, *upstream)
-        # Any cotangent for the refused arguments leads to the refusal.
+        # The logits and weights stand in for their own cotangents. The values do not matter, since
+        # a tape that follows them reaches `no_third_derivative` below.
         return [logits, weights, *made] if direction else made
 
     if direction:

@@ -39,9 +39,14 @@ def _ranked(name: str, value: Any) -> tf.Tensor:
     return tensor
 
 
-def _padded(rows: tf.SparseTensor | tf.RaggedTensor) -> tf.Tensor:
-    """Pads with -1, which the core refuses within a row: a gap in a sparse one is a lost label."""
-    if rows.dtype.is_unsigned:
+def _padded(name: str, rows: tf.SparseTensor | tf.RaggedTensor) -> tf.Tensor:
+    """Pads with -1, which the core refuses within a row: a gap in a sparse one is a lost label.
+
+    In a sparse mask or sparse lengths, a gap is 0, as it is in any other sparse tensor.
+    """
+    if isinstance(rows, tf.SparseTensor) and name != "labels":
+        return tf.sparse.to_dense(tf.sparse.reorder(rows))
+    if rows.dtype.is_unsigned or (rows.dtype.is_bool and name == "frame_mask"):
         rows = tf.cast(rows, tf.int64)
     if isinstance(rows, tf.RaggedTensor):
         return rows.to_tensor(default_value=-1)
@@ -77,14 +82,15 @@ class TensorFlowFrontend(Frontend):
         listed = isinstance(value, (list, tuple))
         if listed and not tf.executing_eagerly() and any(map(tf.is_tensor, leaves(value))):
             rows = [self.convert(name, item, classes) for item in value]
-            value = stacked(MATH, name, rows, classes or sys.maxsize)  # if unknown, there are many
+            # If the trace does not know the number of classes, assume that labels may be rounded.
+            value = stacked(MATH, name, rows, classes or sys.maxsize)
         if not tf.is_tensor(value):
             value = tf.constant(host_array(name, value, classes))
         dtype = tf.as_dtype(value.dtype)
         if not (dtype.is_integer or dtype.is_bool or dtype in _FLOATS):
             raise TypeError(f"{name} must hold numbers; got a tensor of {dtype.name}")
         if isinstance(value, (tf.SparseTensor, tf.RaggedTensor)):
-            value = _padded(value)
+            value = _padded(name, value)
         return _ranked(name, value)
 
     def longest(self, label_lengths: tf.Tensor) -> int | None:

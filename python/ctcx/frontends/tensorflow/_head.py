@@ -107,7 +107,8 @@ def head_loss(run: Run, layer: Layer, columns: Columns, options: Options) -> tf.
     loss = differentiable(loss, layer, watched, made)
     if eager or not any(unwatched):
         return loss
-    # A graph may later be asked for a gradient that no tape was watching. That has a term of its
-    # own, which the tapes do not see, since TensorFlow runs every loop that a rule has built.
+    # A graph may later be asked for the gradient of an operand that no tape was watching. A zero is
+    # added to the loss to carry that gradient. It is hidden from the open tapes, which would call
+    # its rule, and TensorFlow runs every loop that a rule has built, even if its result is unused.
     zero = tf.zeros_like(tf.stop_gradient(loss))
     return loss + differentiable(zero, layer.mapped(_off_the_tapes), unwatched, Layer())

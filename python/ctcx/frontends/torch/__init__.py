@@ -13,8 +13,8 @@ pairs, such as `func.grad` around `checkpoint` or around a compiled function.
 - Forward mode raises: that is `func.jvp`, `jacfwd`, `func.hessian` and dual tensors.
 - `func.vmap` may be nested, over any axes, and with any arguments unmapped. It loops over the
   mapped axis where the labels are flat, or where that saves copying large logits that are shared.
-- `torch.compile` takes `fullgraph=True`, dynamic shapes, compiled autograd and NumPy logits. Masked
-  NumPy labels break the graph.
+- `torch.compile` takes `fullgraph=True`, dynamic shapes, compiled autograd and NumPy logits. Labels
+  that are not tensors, lists or unmasked NumPy arrays break the graph.
 - `torch.export` and `torch.jit.trace` keep dynamic sizes and the gradient. A backward pass within
   the traced code raises, so call `ctc_loss_and_grad` there.
 - `torch.jit.script` takes a model that holds `CTCLoss`, and keeps the gradient. Labels and lengths

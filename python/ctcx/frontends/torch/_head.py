@@ -54,7 +54,7 @@ def _call_from(arguments: Sequence[Any]) -> _Call:
 
 
 def _spread(gradients: Sequence[Tensor], wanted: Wanted) -> Layer:
-    """The reverse of `given`."""
+    """Puts the wanted gradients in their places in a layer, with None for the others."""
     remaining = iter(gradients)
     return Layer(*[next(remaining) if flag else None for flag in wanted])
 
@@ -69,7 +69,7 @@ def _dispatched(call: _Call) -> list[Tensor]:
 
 
 def _visited(weights: Tensor, input_lengths: Tensor | None) -> Any:
-    """The sequence and the time of each frame that may count, for all the host knows."""
+    """The sequence and the time of each frame that the host cannot rule out without waiting."""
     if weights.is_cpu:
         return weights.nonzero(as_tuple=True)
     (batch, frames), device = weights.shape, weights.device
@@ -118,6 +118,8 @@ def _map(info: Any, mapped_axes: Sequence[Any], *arguments: Any) -> Any:
 
 
 class _LinearCTCLoss(ReverseModeFunction):
+    """Makes a loss that is already computed a function of the layer's operands."""
+
     @staticmethod
     def forward(
         ctx: Any, hidden: Tensor, weight: Tensor, bias: Any, made: tuple[Tensor, Layer, _Call]
@@ -142,6 +144,8 @@ class _LinearCTCLoss(ReverseModeFunction):
 
 
 class _LinearCTCGradients(ReverseModeFunction):
+    """Passes the gradients through, and raises if autograd tries to differentiate them."""
+
     @staticmethod
     def forward(ctx: Any, *sources_then_gradients: Any) -> Any:
         return tuple(sources_then_gradients[-1])
@@ -150,6 +154,7 @@ class _LinearCTCGradients(ReverseModeFunction):
 
 
 def _autograd_kernel(op: Any, keys: Any, *arguments: Any) -> list[Tensor]:
+    """Runs the op, with the gradients that a backward pass will need if they can be made now."""
     call = _call_from(arguments)
     layer, asked = call.layer, call.wanted
     tracked = Wanted(

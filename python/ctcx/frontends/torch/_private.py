@@ -18,7 +18,8 @@ from ctcx.frontends._shared.private_names import PrivateNames, find
 
 _names = functools.partial(PrivateNames, "torch", torch.__version__)
 
-# Sparing the dispatcher, which on a small batch takes longer than the loss.
+# These names let an eager call skip torch's dispatcher, which on a small batch takes longer than
+# the loss does.
 
 SHORTCUT = _names(
     # True of subclasses, of batched and meta tensors, and of any tensor under a dispatch mode.
@@ -51,7 +52,7 @@ def untraced(tensors: Sequence[Tensor | None]) -> bool:
     return True
 
 
-# Derivatives that live within an op, as those of torch's own ops do.
+# These names let ctcx attach derivatives within an op's autograd kernel, as torch's own ops do.
 
 TORCH_FUNC = _names(
     # An ordinary Function hands itself to torch.func. Within an op, torch.func has already had its
@@ -83,7 +84,9 @@ def below_autograd(op: Any, keys: Any, arguments: Sequence[Any]) -> Any:
             return redispatch(op, keys & later_keys, *arguments)
     if inside_torch_func() or (torch.compiler.is_compiling() and not untraced(arguments[:1])):
         REDISPATCH.require("ctcx under torch.compile, torch.export or torch.func")
-    with torch.inference_mode():  # this skips autograd too, but only copies can be saved for it
+    # Inference mode skips autograd too. Its tensors cannot be saved for a backward pass, so the
+    # results are copied.
+    with torch.inference_mode():
         results = op(*arguments)
     return (
         results.clone()
@@ -92,7 +95,7 @@ def below_autograd(op: Any, keys: Any, arguments: Sequence[Any]) -> Any:
     )
 
 
-# The rest.
+# Each of the remaining names serves one purpose of its own.
 
 _TUPLE_NAMES = _names("torch.utils._pytree:_register_namedtuple")
 

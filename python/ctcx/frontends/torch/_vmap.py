@@ -5,16 +5,14 @@ an n-best list, a loop goes over the mapped axis instead.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ctcx._ops import Inputs, Operand, Operation, Options
+from ctcx._ops import Inputs, Operand, Operation, Options, Run
 from ctcx.frontends.torch._private import is_mapped
-
-Run = Callable[[Operation, Inputs, Options], Sequence[Tensor]]
 
 # Copying this many logits takes about as long as one more call does.
 _WORTH_A_CALL = 2**16
