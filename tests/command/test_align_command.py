@@ -1,6 +1,7 @@
 """`ctcx align`, from its arguments to its files."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -244,6 +245,15 @@ def test_a_fault_is_named_before_the_model_listens(run, arguments, contents, mes
     assert (status != 0, output) == (True, "")
     assert re.search(message, messages)
     assert Path("call.txt").read_text(encoding="utf-8") == TEXT
+
+
+def test_sound_from_a_pipe_is_refused_by_name(run):
+    os.mkfifo("pipe")
+    assert run("align pipe call.txt") == (
+        1,
+        "",
+        "ctcx align: pipe is a pipe. Save the sound in a file\n",
+    )
 
 
 def test_without_the_extra_the_command_says_how_to_get_it():

@@ -62,6 +62,12 @@ def test_a_click_after_a_minute_is_read_on_time(name, rate, channels, tmp_path):
     assert abs(len(samples) - 61 * 16_000) <= 160
 
 
+@pytest.mark.parametrize("channels", [3, 6, 8, 9, 32])
+def test_channels_that_have_no_names_count_alike(channels, tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.eye(channels), 16_000, "FLOAT")
+    assert read_sound(tmp_path / "a.wav") == pytest.approx(np.full(channels, 1 / channels))
+
+
 def test_sound_that_starts_late_keeps_the_clock_of_its_file(tmp_path):
     with av.open(tmp_path / "a.mkv", "w") as file:
         late, early = (file.add_stream("pcm_f32le", rate=16_000, layout="mono") for _ in range(2))

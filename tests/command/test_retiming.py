@@ -127,6 +127,23 @@ def test_copies_of_an_event_follow_it_and_drawings_are_not_speech(run):
     assert "Doubtful places: 0" in run("align talk.wav in.ass -q")[2]
 
 
+@pytest.mark.parametrize(
+    ("second_cue", "lines"),
+    [
+        ("00:02.000 --> 00:03.000\nsit down\nand<00:02.500> listen", ["sit down", "and listen"]),
+        # A line whose words are timed again, or that comes after a pause, is spoken again.
+        ("00:02.000 --> 00:03.000\nsit<00:02.500> down", ["sit down", "sit down"]),
+        ("00:02.500 --> 00:03.000\nsit down", ["sit down", "sit down"]),
+    ],
+)
+def test_a_line_that_rolling_captions_repeat_is_spoken_once(run, second_cue, lines):
+    run.record("a.wav", heard(f"_{' _'.join(lines)}_", run.model.alphabet))
+    first_cue = "00:01.000 --> 00:02.000\n \nsit<00:01.500><c> down</c>"
+    Path("a.vtt").write_text(f"WEBVTT\n\n{first_cue}\n\n{second_cue}\n", encoding="utf-8")
+    _, output, messages = run("align a.wav a.vtt -q -f txt --by line")
+    assert (output.splitlines(), messages) == (lines, "Placed 4 of 4 words. Doubtful places: 0.\n")
+
+
 def test_a_file_with_no_times_yet(run):
     cues = played(retime(run, "srt", re.sub(TIME, b"00:00:00,000", SRT.encode())), "srt")
     times = [time for cue in cues for time in cue[:2]]

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shared_arguments(parser, default_format="srt", rules=help_texts.ALIGN)
     add = parser.add_argument
     # With nargs="?", Python before 3.12 would refuse a transcript that comes after a flag.
-    about = "a text, or subtitles to re-time; for a folder of sounds, a folder if they are apart"
+    about = "a text, or subtitles to re-time; see below for a folder or a manifest"
     add("transcript", type=Path, help=about).required = False
     add(
         "--script",

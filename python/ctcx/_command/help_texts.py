@@ -62,12 +62,16 @@ transcripts:
   A file that ends in .srt, .vtt, .ass or .ssa is re-timed. In the same format
   only the times change, and the file keeps its encoding. Another format gets
   the plain text. A cue with no speech, such as [music], moves with its
-  neighbours.
+  neighbours. In SRT and WebVTT, the cues must be listed in the order in which
+  they are spoken. A line that rolling captions repeat is spoken only once.
 
   In a folder, a recording's transcript is the file with the same name that
-  ends in .txt or .lab, or else its subtitles. A line of a manifest has "text"
-  or "text_filepath". For a model of phones, write the phones with spaces
-  between them, in the transcript or in --readings.
+  ends in .txt or .lab, or else its subtitles. If the transcripts are in
+  another folder, name that too. A line of a manifest has "text" or
+  "text_filepath".
+
+  For a model of phones, write the phones with spaces between them, in the
+  transcript or in --readings.
 """
 
 _REPORT = """\

@@ -1,6 +1,7 @@
 """Reads a transcript, which is plain text or subtitles, and finds what in it is never spoken."""
 
 import codecs
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -45,12 +46,14 @@ class Transcript(NamedTuple):
         """Square brackets hold sounds and names in all subtitles, and not only in a script."""
         lines, directions, place, seen = [], [], 0, set()
         in_capitals = "".join(event.text for event in subtitles.events).isupper()
-        for start, end, text, _ in subtitles.events:
+        repeats = _repeated(subtitles)
+        for (start, end, text, _), repeated in zip(subtitles.events, repeats, strict=True):
             # ASS draws an outline or a shadow with a copy of the event, which is not spoken again.
             if subtitles.format == "ass" and (start.text, end.text, text) in seen:
                 text = ""
             seen.add((start.text, end.text, text))
             spans = _directions(text, in_capitals) if is_script else _spans(_SQUARE, text)
+            spans = [(0, repeated), *spans] if repeated else spans
             directions += [(place + first, place + last) for first, last in spans]
             lines.append(text.replace("\n", " "))
             place += len(text) + 1
@@ -91,6 +94,24 @@ def read_transcript(path: Path, encoding: str, is_script: bool) -> Transcript:
     except ValueError as error:
         raise ValueError(f"{path} cannot be read: {error}") from None
     return Transcript.of_subtitles(subtitles, is_script)
+
+
+def _repeated(subtitles: SubtitleFile) -> list[int]:
+    """For each event, the length of a first line that only stays on from the event before it.
+
+    Automatic captions, such as YouTube's, roll upwards in this way. They time the words of a new
+    line and not those of the old one, which tells the old line from one that is spoken twice.
+    """
+    events = subtitles.events
+    lengths = [0] * len(events)
+    if any(event.inner for event in events):
+        for index, (before, event) in enumerate(itertools.pairwise(events), 1):
+            line = event.text.partition("\n")[0]
+            is_untimed = all(place >= len(line) for _, place in event.inner)
+            follows_at_once = before.end.seconds == event.start.seconds
+            if is_untimed and follows_at_once and line == before.text.rpartition("\n")[2]:
+                lengths[index] = len(line)
+    return lengths
 
 
 def _spans(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:

@@ -73,6 +73,8 @@ class Sound(NamedTuple):
 
     def header(self) -> Header:
         """Raises if the file cannot be opened as sound."""
+        if self.path.is_fifo():  # Its first samples would be gone when `blocks` opens it again.
+            raise ValueError(f"{self.path} is a pipe. Save the sound in a file")
         with self._opened() as (container, stream):
             if not container.duration:
                 return Header(self.duration, stream.rate)
@@ -204,12 +206,20 @@ def _resampled(frames: Iterable[Any], rate: int, channel: int | None) -> Iterato
             continue
         if not resampler:
             _check_choice("channel", channel, frame.layout.nb_channels)
-            # FFmpeg knows how to weigh the channels of surround sound.
-            is_surround = channel is None and frame.layout.nb_channels > 2
+            is_surround = channel is None and _is_surround(frame.layout)
             resampler = av.AudioResampler("flt", "mono" if is_surround else frame.layout, rate)
         frame.pts = None  # the clock has been seen to
         yield from converted(frame)
     yield from converted(None)
+
+
+def _is_surround(layout: Any) -> bool:
+    """FFmpeg knows how to weigh the channels of surround sound, so it mixes those.
+
+    Channels with no names are more often microphones. FFmpeg would guess that they are loudspeakers
+    too, and drop the one that it takes for the subwoofer.
+    """
+    return bool(layout.nb_channels > 2 and layout.name != f"{layout.nb_channels} channels")
 
 
 def _mono(blocks: Iterable[Samples], channel: int | None, path: Path) -> Iterator[Samples]:
@@ -220,9 +230,11 @@ def _mono(blocks: Iterable[Samples], channel: int | None, path: Path) -> Iterato
         if channel is not None or block.shape[1] == 1:
             yield block[:, channel or 0]
             continue
-        mix = (block[:, 0] + block[:, 1]) / 2
-        energy_of_channels += float(np.vdot(block, block)) / 2
-        energy_of_mix += float(np.vdot(mix, mix))
+        channels = block.shape[1]
+        mix = block @ np.full(channels, 1 / channels, np.float32)
+        if channels == 2:
+            energy_of_channels += float(np.vdot(block, block)) / 2
+            energy_of_mix += float(np.vdot(mix, mix))
         yield mix
     if energy_of_mix < _CANCELLED * energy_of_channels:
         _warn(path, "has two channels in opposite phase, which cancel. Pick one channel")
