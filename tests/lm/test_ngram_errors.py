@@ -104,7 +104,6 @@ def test_a_line_may_not_be_endless():
 @pytest.mark.parametrize(
     "contents",
     [
-        b"",
         b"some words\n" * 200_000,
         bytes(2**21),
         random.Random(0).randbytes(5000),
@@ -113,10 +112,14 @@ def test_a_line_may_not_be_endless():
         b"PK\x03\x04" + random.Random(0).randbytes(500),
         b"Trie Language Model\x03" + random.Random(0).randbytes(500),
     ],
-    ids=["empty", "text", "zeros", "random", "utf-16", "gzip by another name", "zip", "Sphinx"],
+    ids=["text", "zeros", "random", "utf-16", "gzip by another name", "zip", "Sphinx"],
 )
 def test_files_of_other_types(contents):
     assert "not a KenLM binary, and with no \\data\\ line it is not ARPA" in error_from(contents)
+
+
+def test_an_empty_file():
+    assert error_from(b"").endswith("the file is empty")
 
 
 def test_faults_of_gzip():

@@ -68,6 +68,25 @@ def test_a_saved_model_scores_the_same_and_can_be_saved_again(name, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
+def test_a_gzip_file_unpacks_to_its_own_name(tmp_path):
+    estimate(TEXT).save(tmp_path / "model.arpa.gz")
+    assert (tmp_path / "model.arpa.gz").read_bytes()[10:].startswith(b"model.arpa\0")
+
+
+def test_a_model_from_arpa_is_never_saved_as_what_its_file_has_become(tmp_path):
+    source, copy = tmp_path / "model.arpa", tmp_path / "copy.arpa"
+    estimate(TEXT).save(source)
+    lm = ctcx.NGramModel(source)
+    lm.save(source)
+    lm.save(copy)
+    assert copy.read_bytes() == source.read_bytes()
+    estimate(["another text"]).save(source)
+    for target in (copy, source):
+        with pytest.raises(ValueError, match=r"model.arpa, which has changed since it was read"):
+            lm.save(target)
+    assert ctcx.NGramModel(copy).counts == lm.counts
+
+
 def test_saving_names_a_missing_folder(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"absent.model must name a file in a folder"):
         estimate(TEXT).save(tmp_path / "absent" / "model")

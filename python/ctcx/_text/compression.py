@@ -63,7 +63,11 @@ def _replacement(path: Path) -> Iterator[IO[bytes]]:
     target = path.resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"{path} must name a file in a folder that exists")
-    unfinished = target.with_name(f"{uuid.uuid4().hex}.part")
+    # The new file has its final name already, since gzip records that and archivers unpack to it.
+    # A folder from `tempfile` would not do: on Windows, the file would keep its private rights.
+    folder = target.with_name(f"{uuid.uuid4().hex}.part")
+    folder.mkdir()
+    unfinished = folder / target.name
     try:
         with unfinished.open("xb") as file:
             yield file
@@ -71,4 +75,4 @@ def _replacement(path: Path) -> Iterator[IO[bytes]]:
             shutil.copymode(target, unfinished)
         os.replace(unfinished, target)
     finally:
-        unfinished.unlink(missing_ok=True)
+        shutil.rmtree(folder)

@@ -1,31 +1,45 @@
 """Opens a language model's file, and remembers which files are open."""
 
 import mmap
-import stat
 import warnings
 import weakref
 from pathlib import Path
+from typing import NamedTuple
 
 from ctcx import _core
 from ctcx._text.compression import decompressed, is_compressed, read_chunks
 
 MARKS = ("<s>", "</s>", "<unk>", "<UNK>")  # a model's entries that are no words
 
-_in_use: weakref.WeakValueDictionary[tuple[object, ...], _core.NGramModel] = (
-    weakref.WeakValueDictionary()
-)
+
+class FileVersion(NamedTuple):
+    """A file, with what would show that it has changed."""
+
+    path: Path
+    inode: int
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, path: Path) -> "FileVersion":
+        status = path.stat()
+        return cls(path, status.st_ino, status.st_size, status.st_mtime_ns)
 
 
-def read_model(path: Path, *, reuse: bool) -> _core.NGramModel:
+_in_use: weakref.WeakValueDictionary[FileVersion, _core.NGramModel] = weakref.WeakValueDictionary()
+
+
+def read_model(file: FileVersion, *, reuse: bool) -> _core.NGramModel:
     """Reads a model. With `reuse`, it returns one already in use if the file is unchanged."""
-    status = path.stat()
-    version = path, status.st_ino, status.st_size, status.st_mtime_ns
-    if reuse and (model := _in_use.get(version)) is not None:
+    if reuse and (model := _in_use.get(file)) is not None:
         return model
+    path = file.path
     try:
-        if not stat.S_ISREG(status.st_mode):
+        if not path.is_file():
             raise ValueError("a language model must be a file, not a folder or a pipe")
-        model = _in_use[version] = _map_binary(path) or _read_arpa(path, status.st_size)
+        if file.size == 0:
+            raise ValueError("the file is empty")
+        model = _in_use[file] = _map_binary(path) or _read_arpa(path, file.size)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return model

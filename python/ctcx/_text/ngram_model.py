@@ -8,7 +8,7 @@ from ctcx import _core
 from ctcx._text.alphabet import Alphabet
 from ctcx._text.compression import read_chunks, write_chunks
 from ctcx._text.estimate import estimate_model
-from ctcx._text.ngram_files import read_model
+from ctcx._text.ngram_files import FileVersion, read_model
 
 
 class NGramModel:
@@ -39,9 +39,9 @@ class NGramModel:
     __module__ = "ctcx"  # so that pickles hold the public name
 
     def __init__(self, path: str | bytes | os.PathLike[str]) -> None:
-        absolute = Path(os.fsdecode(path)).absolute()
-        self._path: Path | None = absolute
-        self._native = read_model(absolute, reuse=False)
+        file = FileVersion.of(Path(os.fsdecode(path)).absolute())
+        self._file: FileVersion | None = file
+        self._native = read_model(file, reuse=False)
 
     @classmethod
     def estimate(
@@ -73,7 +73,7 @@ class NGramModel:
                 each word of the text, and 16 for each different n-gram, pruned or not.
         """
         model = object.__new__(cls)
-        model._path, model._native = None, estimate_model(sentences, order, prune, alphabet)
+        model._file, model._native = None, estimate_model(sentences, order, prune, alphabet)
         return model
 
     def save(self, path: str | bytes | os.PathLike[str]) -> None:
@@ -84,14 +84,18 @@ class NGramModel:
 
         Raises:
             ValueError: For a probing binary, and for one that was built with `-v`, since they lack
-                the words of their n-grams.
+                the words of their n-grams. A model that was read from ARPA is copied from its file,
+                so it also raises if that has changed since.
         """
-        write_chunks(Path(os.fsdecode(path)), arpa_chunks(self))
+        target, chunks = Path(os.fsdecode(path)), arpa_chunks(self)
+        # Copying the file over itself would only make it look changed to the next call.
+        if not (self._native.is_from_arpa and target.absolute() == self.path):
+            write_chunks(target, chunks)
 
     @property
     def path(self) -> Path | None:
         """The file that it was read from. A model from `estimate` has none."""
-        return self._path
+        return None if self._file is None else self._file.path
 
     @property
     def order(self) -> int:
@@ -142,22 +146,28 @@ class NGramModel:
         return self._native.scores([*words, b"</s>"] if eos else words, bool(bos))
 
     def __getstate__(self) -> str | bytes:
-        return self._native.binary() if self._path is None else str(self._path)
+        return self._native.binary() if self.path is None else str(self.path)
 
     def __setstate__(self, state: str | bytes) -> None:
         if isinstance(state, bytes):
-            self._path, self._native = None, _core.read_binary(state)
+            self._file, self._native = None, _core.read_binary(state)
         else:
-            self._path, self._native = Path(state), read_model(Path(state), reuse=True)
+            self._file = FileVersion.of(Path(state))
+            self._native = read_model(self._file, reuse=True)
 
     def __repr__(self) -> str:
-        source = "made in memory" if self._path is None else f"from {str(self._path)!r}"
+        source = "made in memory" if self.path is None else f"from {str(self.path)!r}"
         return f"<ctcx.NGramModel of order {self.order}, {source}>"
 
 
 def arpa_chunks(lm: NGramModel) -> Iterator[bytes]:
     # The tables that ARPA is read into keep only hashes, so such a model is copied from its file.
     if lm.path is not None and lm._native.is_from_arpa:
+        if FileVersion.of(lm.path) != lm._file:
+            raise ValueError(
+                f"this model cannot be saved: it would be copied from {lm.path}, which has changed "
+                "since it was read"
+            )
         return read_chunks(lm.path)
     try:
         return iter(_core.ArpaWriter(lm._native).next_chunk, b"")
