@@ -60,8 +60,11 @@ class Decoder:
             text with a score of -inf.
         sentence_marks: Whether the language model scores the text as a whole sentence, between
             `<s>` and `</s>`.
-        vocabulary: If given, all other words count as unknown. It needs no language model. A closed
-            one is reduced to the alphabet as hotwords are, so case counts if the alphabet has both.
+        vocabulary: If given, all other words count as unknown. It needs no language model. A phrase
+            adds each of its words, and accents and punctuation are reduced to the alphabet as
+            those of hotwords are. A word that the language model lacks brings in the parts that it
+            knows, such as single Chinese characters. In a closed vocabulary, case counts if the
+            alphabet has both, and words that the alphabet cannot spell get a warning.
         beam_width: The most hypotheses to keep, up to 2^20.
         beam_margin: Hypotheses this far below the best are dropped.
         class_margin: Classes this far below their frame's best are not tried. Both margins widen by
@@ -175,7 +178,7 @@ class Decoder:
                 one again is cheap.
             hotword_weight: What a hotword earns, in nats.
             context: What was said before the first frame, for the language model. A string is
-                reduced to the alphabet, and a list of words is taken as it is.
+                reduced to the alphabet, and a list of words or phrases is taken as it is written.
             top_margin: Hypotheses this many nats below the best are left out.
             time_major: Whether a batch in one array is `[T, B, V]`.
 
@@ -230,7 +233,7 @@ class Decoder:
         Args:
             logits: A batch, as [`decode`][ctcx.Decoder.decode] takes it.
             references: What each sequence says. Case and punctuation that the alphabet lacks are
-                reduced as a transcript's are.
+                reduced as a transcript's are, but numbers must be written as the model would.
             input_lengths: How many frames of each sequence count. By default they all do.
             unit: Whether errors are counted in words or in characters.
             time_major: Whether a batch in one array is `[T, B, V]`.

@@ -7,10 +7,10 @@ from typing import Any
 
 from ctcx import _core
 from ctcx._text.alphabet import Alphabet, orthography_of
-from ctcx._text.closed_vocabulary import closed_vocabulary_of
 from ctcx._text.lexicon import LexiconAdapter, UnlistedLexiconAdapter, context_words
 from ctcx._text.lm_unit import chosen_unit, token_model_of
 from ctcx._text.ngram_model import NGramModel
+from ctcx._text.word_lists import closed_vocabulary_of, with_reduced_forms
 
 
 class Language:
@@ -75,7 +75,8 @@ class Language:
         lm = self._word_model
         if lm is not None and not lm._native.lists_words and self._words is None:
             return UnlistedLexiconAdapter(self._orthography, lm)
-        return LexiconAdapter(self._orthography, self._segmenter, lm, self._words)
+        words = self._words and with_reduced_forms(self._orthography, lm, self._words)
+        return LexiconAdapter(self._orthography, self._segmenter, lm, words)
 
     def _labels(self, words: Sequence[str]) -> list[int]:
         spelled = " ".join(word for word in words if self._orthography.labels(word))

@@ -105,9 +105,9 @@ class UnlistedLexiconAdapter:
 
 
 def context_words(orthography: Orthography, context: str | Iterable[str]) -> Sequence[str]:
-    """The words of a context. A string is reduced to the alphabet, and a list is kept as it is."""
+    """The words of a context. A string is reduced to the alphabet, and a list is only split."""
     if not isinstance(context, str):
-        return strings("context", context)
+        return " ".join(strings("context", context)).split()
     words = orthography.reduce(context, plain=True) if context else []
     return words if orthography.space else clusters("".join(words))
 
