@@ -87,6 +87,7 @@ def test_a_list_as_it_comes_from_a_file(container):
         ("(" * 2000 + ")" * 2000, "nested too deeply"),
         ("AZ", "can spell no text that matches 'AZ'. Check that it has each character"),
         ("A  B", "can spell no text.*two in a row"),
+        ("(?i)é", "can spell no text.*cover only ASCII"),
         ("A^B", "can spell no text"),
         ("[a-c]+", r"other case.*\(\?i\)"),
         ("[AB]*A[AB]{30}", "too complex"),
@@ -99,6 +100,19 @@ def test_a_list_as_it_comes_from_a_file(container):
 def test_bad_expressions(expression, message):
     with pytest.raises(ValueError, match=message):
         ctcx.Pattern(ALPHABET, expression)
+
+
+def test_a_list_may_come_from_a_word_processor():
+    alphabet = ctcx.Alphabet(["<pad>", *"AB'"])
+    pattern = ctcx.Pattern.one_of(alphabet, ["\ufeffab\r\n", "a\u2019b\r\n"])
+    logits = 5 * np.eye(4)[[1, 3, 2]]
+    assert [match.text for match in pattern.decode(logits, top=3)] == ["A'B", "AB"]
+
+
+def test_bytes_can_write_a_curly_apostrophe():
+    alphabet = ctcx.Alphabet(["<pad>", "a", "'", "<0xE2>", "<0x80>", "<0x99>"], word_mark=None)
+    (match,) = ctcx.Pattern.one_of(alphabet, ["a\u2019"]).decode(5 * np.eye(6)[[1, 3, 4, 5]])
+    assert match.text == "a\u2019"
 
 
 def test_too_many_arcs():
@@ -146,9 +160,8 @@ def test_the_benchmark_fills_its_tables(tmp_path):
     from sections import patterns
 
     results = patterns.measure(Settings("cpu", (), rounds=1, memory_cap=0, smoke=True))
-    folders = publish.Folders(*[tmp_path] * 3)
-    publish.save(folders, "patterns", "a machine", results)
-    publish.write_pages(folders, ["patterns"])
-    page = (tmp_path / "performance.md").read_text(encoding="utf-8")
+    publish.save(tmp_path, "patterns", "a machine", results)
+    publish.write_tables(tmp_path)
+    page = (tmp_path / "README.md").read_text(encoding="utf-8")
     assert all(table in page for table in patterns.tables(results).values())
     assert "wrong fields" in patterns.notes(results)["targets"]

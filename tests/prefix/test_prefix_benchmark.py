@@ -12,9 +12,8 @@ def test_the_section_fills_its_tables(tmp_path):
 
     records = prefix.measure(Settings("cpu", (), rounds=1, memory_cap=0, smoke=True))
     assert all(x["same"] == x["hypotheses"] for x in records if "search" in x)
-    folders = publish.Folders(*[tmp_path] * 3)
-    publish.save(folders, "prefix", "a machine", records)
-    publish.write_pages(folders, ["prefix"])
-    page = (tmp_path / "performance.md").read_text(encoding="utf-8")
+    publish.save(tmp_path, "prefix", "a machine", records)
+    publish.write_tables(tmp_path)
+    page = (tmp_path / "README.md").read_text(encoding="utf-8")
     assert all(table in page for table in prefix.tables(records).values())
     assert page.count("| `PrefixScorer` ") == 2 * len(prefix.INPUTS)

@@ -87,7 +87,8 @@ class Pattern:
             alphabet: The model's letters, word pieces or bytes.
             texts: The list, which may have millions of texts. They are put in the alphabet's letter
                 case and Unicode form, with one space between words, or none if it writes none. A
-                `Match` has them in that form.
+                curly apostrophe that it lacks becomes a straight one. A `Match` has the texts in
+                that form. An empty string lets an empty field match.
 
         Raises:
             ValueError: If the alphabet cannot spell one of them.
@@ -193,7 +194,10 @@ def _advice(orthography: Orthography, source: str, flags: int) -> str:
     if not _core.Pattern.of_expression(orthography.native, *tables).matches_nothing():
         return "Its letters are in the other case: change them, or begin the pattern with (?i)"
     spaces = "at its ends or two in a row" if orthography.space else "at all"
-    return f"Check that it has each character. Its texts have no spaces {spaces}"
+    advice = f"Check that it has each character. Its texts have no spaces {spaces}"
+    if all(map(str.isascii, orthography.characters)):
+        return advice
+    return rf"{advice}, and \w, \d and (?i) cover only ASCII"
 
 
 def _as_written(orthography: Orthography, texts: Iterable[str]) -> bytes:
@@ -201,6 +205,9 @@ def _as_written(orthography: Orthography, texts: Iterable[str]) -> bytes:
     lines = unicodedata.normalize(
         "NFC", "\n".join([orthography.space.join(x.split()) for x in texts])
     )
+    lines = lines.removeprefix("\ufeff")  # the byte-order mark of a file's first line
+    if "\u2019" not in orthography.characters and not orthography.splits_characters:
+        lines = lines.replace("\u2019", "'")
     table = {ord(c): orthography.in_case(c) for c in set(lines) - {" ", "\n"}}
     if any(chr(code) != written for code, written in table.items()):
         # Beyond ASCII, a character's form may depend on its neighbours, and that is slower.
