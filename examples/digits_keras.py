@@ -2,6 +2,7 @@
 
 The model takes each line's width beside its image, and no layer sees the padding. The digits are
 the 1,797 images of 8 x 8 pixels that come with scikit-learn, of which the last fifth is held out.
+`KERAS_BACKEND` picks the backend.
 """
 
 import argparse

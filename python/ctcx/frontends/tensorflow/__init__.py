@@ -46,7 +46,7 @@ arguments and results. A loaded model can be saved again.
 
 Those two routes, and the gradient through `vectorized_map`, need names from outside TensorFlow's
 public Python API. If a release lacks one, the route that needs it raises a `RuntimeError` that says
-what is missing, and the others still work.
+what is missing, and the others still work. The Windows build lacks what the XLA route needs.
 
 On a GPU even eager code goes through XLA, because only XLA lends TensorFlow's stream. Outside
 `jit_compile`, ctcx rounds the width of padded, ragged or sparse labels up to 31, 63, 95 and so on,
