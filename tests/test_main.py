@@ -110,3 +110,8 @@ def test_an_unknown_framework_is_named():
     result = run("pytorch")
     assert result.returncode == 2
     assert "got pytorch" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["align", "transcribe", "lm"])
+def test_the_name_of_a_command_runs_that_command(command):
+    assert run(command, "--help").stdout.startswith(f"usage: ctcx {command} ")
