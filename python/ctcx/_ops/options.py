@@ -32,7 +32,12 @@ else:
 
 
 def as_integer(name: str, value: Any) -> int:
-    """The value of an integer argument. `name` is for the error."""
+    """The value of an integer argument, or the error that `ctc_loss` would raise for it.
+
+    Args:
+        name: The argument's name, for the error.
+        value: An integer of any library that the host can see, and that fits in 64 bits.
+    """
     try:
         number = operator.index(value)
     except (TypeError, NotImplementedError):
