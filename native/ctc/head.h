@@ -57,7 +57,8 @@ class HeadFrame {
   // After the blank in column 0 the classes rise, and any columns that are left over have -1.
   CTCX_SHARED int class_of(int column) const { return *op_.classes.at<int>(b_, t_, column); }
   // The compact problem's score for the column. It must replace the same class's score in the full
-  // row, because the two come from different matrix products, which round differently.
+  // row, because the two come from different matrix products, which round differently and
+  // could make a confident loss negative.
   CTCX_SHARED Stored score(int column) const { return *op_.scores.at<Stored>(b_, t_, column); }
 
   // Chooses the normaliser for the gradient. That is `full`, the full row's, unless the compact
@@ -68,7 +69,8 @@ class HeadFrame {
   }
 
   // What the other classes add to the loss on this frame: the log of the full row's sum of
-  // exponentials over the compact row's.
+  // exponentials over the compact row's. It is taken frame by frame, since the difference of two
+  // sums over all frames would lose the digits.
   CTCX_SHARED Real correction(Normalizer<Real> chosen) const {
     if (chosen.is_unused() || chosen.is_poisoned()) return chosen.is_unused() ? 0 : kNaN<Real>;
     const double highest = -double(WideLimits<Real>::kLowestScore);

@@ -26,7 +26,8 @@ struct WideLimits {
   static constexpr Real kNegligible = Real(kSingle ? 1e-12 : 1e-22);
 };
 
-// m * 2^e, where e is a whole number. It is kept in a float, since an integer could overflow.
+// m * 2^e, where e is a whole number. It is kept in a float, since a mask of -1e30 would overflow
+// an integer.
 template <class V>
 struct Wide {
   using Lane = V;

@@ -3,7 +3,8 @@
 // A first pass prunes with an ordinary beam. It may lose paths that matter, so its total serves
 // only as a lower bound. The second pass gives the result, and drops only cells that this bound
 // proves negligible. band_bounds.h has the proof, and band_cost.h guesses whether the two passes
-// will be faster than one pass with no pruning.
+// will be faster than one pass with no pruning. Every choice depends on the sequence alone, so its
+// bits do not depend on its padding or its batch.
 #pragma once
 
 #include "ctc/cpu/band_bounds.h"

@@ -1,12 +1,17 @@
-// The bounds that make pruning to the band safe. docs/method.md has the proof in full.
+// The bounds that make pruning to the band safe. docs/method.md has the idea.
 //
 // The paths through a cell are worth alpha * beta. Given an upper bound on beta and a lower bound
 // on the total, a cell may be dropped if
 //
 //   alpha * (bound on beta) < (bound on the total) * kNegligible / (number of cells)
 //
-// All the dropped cells together then carry less than kNegligible of the total. Nothing in this
-// file is a heuristic. Every value is a natural logarithm.
+// Each lost path has a first dropped cell, and the paths that share one are worth at most its alpha
+// times the bound on beta. So all lost paths together carry less than kNegligible of the total.
+// None of this needs normalised scores. In the Viterbi semiring, a path through a dropped cell is
+// strictly worse than the beam's, so every best path survives, and ties are broken as in the whole
+// lattice.
+//
+// Nothing in this file is a heuristic. Every value is a natural logarithm.
 #pragma once
 
 #include <cmath>

@@ -4,7 +4,7 @@
 // segment are held. The forward pass pushes copies of alpha, the checkpoints, onto a stack. When
 // the backward pass leaves a segment, the one before is computed again from a checkpoint.
 //
-// There are three plans, for lattices of rising size:
+// There are three plans, for lattices of rising size, and all give the same bits:
 //   - One segment covers the lattice, and there are no checkpoints.
 //   - Flat: each segment has a checkpoint.
 //   - Nested: a segment is one tile, and checkpoints are far apart. When the backward pass reaches
@@ -24,7 +24,8 @@ class Checkpoints {
  public:
   Checkpoints() = default;
 
-  // Takes room for any lattice up to this size, even if none of it is pruned.
+  // Takes room for any lattice up to this size, even if none of it is pruned. The mass may be as
+  // wide as the labels, as when a transcript is spoken twice, and untouched pages cost nothing.
   Checkpoints(Arena& arena, Index tiles, Index strips)
       : shares_(static_cast<Shares*>(arena.take_bytes(room(tiles, strips)))),
         entries_(arena.take<Entry>(tiles)) {}
