@@ -178,7 +178,13 @@ CTCX_SHARED RealOf<V> sum_of_lanes(V v) {
 
 template <class V>
 CTCX_SHARED bool any_lane(MaskOf<V> mask) {
+#if defined(__AVX512F__)
+  return _mm512_test_epi32_mask(__m512i(mask), __m512i(mask)) != 0;
+#elif defined(__AVX2__)
+  return _mm256_movemask_epi8(__m256i(mask)) != 0;
+#else
   return max_of_lanes(mask ? splat<V>(1) : V{}) != 0;
+#endif
 }
 
 // Converts v to double. Floats make two vectors of doubles, and those are added together.
@@ -217,6 +223,22 @@ CTCX_SHARED void transpose(V (&rows)[kWidth<V>]) {
     }
     transpose<2 * kStep>(rows);
   }
+}
+
+// Transposes the square whose row i starts at `row_at(i)`, which need not be aligned.
+template <class V, class RowAt, class ColumnAt>
+CTCX_SHARED void load_transposed(RowAt row_at, ColumnAt column_at) {
+  V square[kWidth<V>];
+#pragma GCC unroll 16
+  for (int i = 0; i < kWidth<V>; ++i) square[i] = load(row_at(i));
+  transpose(square);
+#pragma GCC unroll 16
+  for (int i = 0; i < kWidth<V>; ++i) column_at(i) = square[i];
+}
+
+// Prefetches the memory so many bytes from a place. It need not be part of any array.
+CTCX_SHARED void prefetch(const void* place, Index bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(std::uintptr_t(place) + std::uintptr_t(bytes)));
 }
 
 // Whether one instruction picks any lanes out of two vectors.

@@ -2,6 +2,7 @@
 // results of their shape, are seen as [B, T, V] whatever their layout. "Real" is the loss's type.
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "ctc/options.h"
@@ -49,6 +50,23 @@ struct Gradient {
   CTCX_SHARED Real weight(Index b) const {
     const Real whole = weights.given() ? *weights.at<Real>(b) : Real(default_weight);
     return divisors.given() ? whole / *divisors.at<Real>(b) : whole;
+  }
+};
+
+// Three requests together, where the weights are known from the start. A back end may then spare
+// itself the second pass over the logits.
+struct LossAndGradient {
+  Forward forward;
+  std::optional<Reduce> reduce;
+  Gradient gradient;
+
+  DType dtype() const { return forward.dtype(); }
+
+  template <class Visit>
+  void for_each_step(Visit visit) const {
+    visit(forward);
+    if (reduce) visit(*reduce);
+    visit(gradient);
   }
 };
 
@@ -128,11 +146,12 @@ struct BestPath {
   Tensor score;        // [B] real
 };
 
-using Request = std::variant<Forward, Reduce, Gradient, HessianProduct, Priors, Feasibility,
-                             HeadColumns, HeadRows, Align, Greedy, BestPath>;
+using Request = std::variant<Forward, Reduce, Gradient, LossAndGradient, HessianProduct, Priors,
+                             Feasibility, HeadColumns, HeadRows, Align, Greedy, BestPath>;
 
 template <class Op>
 inline constexpr bool kUsesLattice =
-    std::is_same_v<Op, Forward> || std::is_same_v<Op, HessianProduct> || std::is_same_v<Op, Align>;
+    std::is_same_v<Op, Forward> || std::is_same_v<Op, LossAndGradient> ||
+    std::is_same_v<Op, HessianProduct> || std::is_same_v<Op, Align>;
 
 }  // namespace ctcx

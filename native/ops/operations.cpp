@@ -104,18 +104,13 @@ Requests loss(Arguments& a) {
                         a.result_or_scratch(kRealLabelLengths),
                         needs_posteriors ? a.result_or_scratch(kNewSaved) : Tensor{}};
   const Tensor divisors = a.has(kLoss) ? a.result_or_scratch(kDivisors) : Tensor{};
-  Requests requests;
-  requests.reserve(3);
-  requests.push_back(forward);
-  if (a.has(kLoss)) {
-    requests.push_back(
-        Reduce{forward.losses, forward.label_lengths, a[kLoss], divisors, a.options().reduction});
-  }
-  if (a.has(kGradient)) {
-    requests.push_back(
-        Gradient{a[kLogits], forward.saved, {}, divisors, a[kGradient], a.options().normalize});
-  }
-  return requests;
+  std::optional<Reduce> reduce;
+  if (a.has(kLoss))
+    reduce = {forward.losses, forward.label_lengths, a[kLoss], divisors, a.options().reduction};
+  if (!a.has(kGradient)) return reduce ? Requests{forward, *reduce} : Requests{forward};
+  const Gradient gradient{a[kLogits], forward.saved, a[kUpstream],
+                          divisors,   a[kGradient],  a.options().normalize};
+  return {LossAndGradient{forward, reduce, gradient}};
 }
 
 const Tensor& checked_saved(const Arguments& a) {
@@ -184,6 +179,8 @@ void beam_decode(const Arguments& a, const Threads& threads) {
 
 const Operands kProblem{&kLogits,       &kLabels,   &kInputLengths,
                         &kLabelLengths, &kPaddings, &kFrameMask};
+const Operands kWeightedProblem{&kLogits,   &kLabels,    &kInputLengths, &kLabelLengths,
+                                &kPaddings, &kFrameMask, &kUpstream};
 const Operands kFrames{&kLogits, &kInputLengths, &kFrameMask};
 const Operands kHeadRows{&kLogits, &kRowClasses, &kRowScores, &kSavedRows, &kRowWeights};
 constexpr bool kStored = true, kEagerOnly = false;
@@ -225,6 +222,11 @@ const Operation kOperations[] = {
    gradient},
   {"losses_and_gradient", kProblem, {&kLosses, &kGradient}, {}, kEagerOnly, loss},
   {"reduced_loss_and_gradient", kProblem, {&kLoss, &kGradient}, {}, kEagerOnly, loss},
+  // The forward phase, and the gradient for an upstream weight that autograd is expected to bring.
+  {"forward_and_gradient", kWeightedProblem, {&kLosses, &kRealLabelLengths, &kNewSaved, &kGradient},
+   {}, kEagerOnly, loss},
+  {"reduced_forward_and_gradient", kWeightedProblem, {&kLoss, &kDivisors, &kNewSaved, &kGradient},
+   {}, kEagerOnly, loss},
 };
 // clang-format on
 

@@ -23,7 +23,7 @@ def test_the_kernels_of_another_instruction_set(name):
         pytest.skip(f"this processor lacks {name}")
     tests = [
         "conformance",
-        *(f"core/test_{x}.py" for x in ("sizes", "accuracy", "properties", "band")),
+        *(f"core/test_{x}.py" for x in ("sizes", "accuracy", "properties", "band", "one_pass")),
     ]
     assert "passed" in run_python("-m", "pytest", *tests, "--drivers=numpy", CTCX_CPU_ISA=name)
 

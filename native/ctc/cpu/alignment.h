@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ctc/cpu/band.h"
-#include "ctc/cpu/rows.h"
+#include "ctc/cpu/normalizers.h"
 #include "ctc/paths.h"
 #include "math/viterbi.h"
 
@@ -25,9 +25,10 @@ class SequenceAlignment {
     Normalizers<Real> rows(op_.problem, task);
     rows.find_up_to(op_.problem.sizes.frames);
     const auto emit = [&](Tile tile, const Tables<Viterbi<V>>& tables) {
-      selection_.emissions<V>(
-          op_.problem.logits, saved, tile, tables,
-          [](V score, V reference, Index, int) { return viterbi_emission(score, reference); });
+      selection_.gather<V>(op_.problem.logits, tile, tables.scores);
+      selection_.emissions<V>(saved, tile, tables, [](V score, V reference, Index, int) {
+        return viterbi_emission(score, reference);
+      });
     };
 
     const bool poisoned = sequence.is_poisoned(op_.problem.targets) || rows.any_poisoned();

@@ -87,6 +87,7 @@ class Alpha {
 
  private:
   static constexpr int W = kWidth<V>;
+  static constexpr bool kHasRoomForThree = std::is_same_v<Cell, Wide<V>> && W == 16;
 
   std::array<Wide<V>, kTileFrames> gains_of(Tile tile) const {
     std::array<Wide<V>, kTileFrames> gains;
@@ -98,7 +99,8 @@ class Alpha {
   }
 
   // Within a strip, each frame must wait for the result of the frame before. So strips go two at a
-  // time, and the processor works on one while the other waits.
+  // time, and the processor works on one while the other waits. Where the registers have room, an
+  // odd one at the end joins the last two.
   template <bool kKeepShares, class Gains>
   void advance_all(int frames, Strips strips, const Column<V, Cell>* emissions, const Gains& gains,
                    Cell* __restrict halo, Shares* all_shares) const {
@@ -108,6 +110,10 @@ class Alpha {
     const LabelEmissions<Cell> labels(emissions, shape_.columns, frames, last - first + 1);
     for (Index strip = first; strip <= last; strip += 2) {
       Shares* shares = kKeepShares ? all_shares + (strip - first) : nullptr;
+      if constexpr (kHasRoomForThree) {
+        if (strip + 2 == last)
+          return advance_strips<3, kKeepShares>(strip, frames, blanks, labels, gains, halo, shares);
+      }
       strip < last
           ? advance_strips<2, kKeepShares>(strip, frames, blanks, labels, gains, halo, shares)
           : advance_strips<1, kKeepShares>(strip, frames, blanks, labels, gains, halo, shares);
@@ -121,18 +127,18 @@ class Alpha {
     Cell labels[kStrips][kTileFrames];
     Pair<Cell> pairs[kStrips];
     const MaskOf<V>* differs = shape_.differs + first;
-#pragma GCC unroll 2
+#pragma GCC unroll 3
     for (int k = 0; k < kStrips; ++k) {
       emissions.of_strip(shape_.label_columns + (first + k) * W, labels[k]);
       pairs[k] = cells_[first + k];
     }
     for (int t = 0; t < frames; ++t) {
       Cell lefts[kStrips];
-#pragma GCC unroll 2
+#pragma GCC unroll 3
       for (int k = 0; k < kStrips; ++k)
         lefts[k] = from_left<V>(k == 0 ? halo[t] : pairs[k - 1].label, pairs[k].label);
       halo[t] = pairs[kStrips - 1].label;
-#pragma GCC unroll 2
+#pragma GCC unroll 3
       for (int k = 0; k < kStrips; ++k) {
         const auto [blank, label] =
             advance(pairs[k], lefts[k], differs[k], {blanks[t], labels[k][t]}, gains[t]);
@@ -140,7 +146,7 @@ class Alpha {
         if constexpr (kKeepShares) shares[k][t].blank = blank, shares[k][t].label = label;
       }
     }
-#pragma GCC unroll 2
+#pragma GCC unroll 3
     for (int k = 0; k < kStrips; ++k)
       cells_[first + k] = {renormalize(pairs[k].blank), renormalize(pairs[k].label)};
   }

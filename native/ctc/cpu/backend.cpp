@@ -20,8 +20,7 @@
 namespace ctcx::cpu {
 namespace {
 
-// Rough times in nanoseconds.
-double row_time(Index classes) { return 20 + 0.25 * double(classes); }
+// A rough time in nanoseconds.
 double sequence_time(Index frames, Index classes, Index labels) {
   return double(frames) * (2 * row_time(classes) + double(labels));
 }
@@ -34,14 +33,28 @@ int workers_for(const Sizes& sizes, int threads) {
 // How many rows make a task: enough to hide the cost of taking one.
 Index rows_per_task(Index classes) { return Index(std::max(1.0, 20e3 / row_time(classes))); }
 
-// The sequences' numbers, slowest first, so that no thread starts a long one last.
-std::vector<Index> slowest_first(const std::vector<Sequence>& sequences, Index classes) {
-  auto order = vector_for_sequences<Index>(Index(sequences.size()));
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](Index b) {
-    return sequence_time(sequences[b].frames, classes, sequences[b].labels);
+// The order in which sequences are started, and how many of them make a task.
+struct Schedule {
+  std::vector<Index> order;
+  Index per_task;
+};
+
+// Long sequences go one at a time, slowest first, so that no thread starts a long one last. Short
+// ones go in runs of neighbours, since two threads that work side by side in memory take lines of
+// the cache from each other.
+Schedule schedule_for(const std::vector<Sequence>& sequences, const Sizes& sizes, int workers) {
+  constexpr double kLongestRun = 50e3;  // in nanoseconds
+  constexpr double kFewestRunsEach = 8;
+  const double time = sequence_time(sizes.frames, sizes.classes, sizes.labels) + 1;
+  const double run =
+      std::min(kLongestRun / time, double(sizes.batch) / (kFewestRunsEach * workers));
+  Schedule schedule{vector_for_sequences<Index>(sizes.batch), std::max<Index>(Index(run), 1)};
+  std::iota(schedule.order.begin(), schedule.order.end(), 0);
+  if (schedule.per_task > 1) return schedule;
+  std::ranges::stable_sort(schedule.order, std::greater{}, [&](Index b) {
+    return sequence_time(sequences[b].frames, sizes.classes, sequences[b].labels);
   });
-  return order;
+  return schedule;
 }
 
 // Faulting in a fresh result costs more than computing it, unless the pages are huge ones.
@@ -75,6 +88,10 @@ struct WorkerMemory {
 WorkerMemory memory_for(Arena& arena, const Forward& op, int threads) {
   return {arena, kernels().loss, op, op.problem.sizes, op.saved, threads};
 }
+WorkerMemory memory_for(Arena& arena, const LossAndGradient& op, int threads) {
+  return {arena,  kernels().loss_and_gradient, op, op.forward.problem.sizes, op.forward.saved,
+          threads};
+}
 WorkerMemory memory_for(Arena& arena, const Align& op, int threads) {
   return {arena, kernels().alignment, op, op.problem.sizes, {}, threads};
 }
@@ -96,17 +113,6 @@ WorkerMemory memory_for(Arena& arena, const HessianProduct& asked, int threads) 
   return {arena, kernels().hessian_product, op, op.sizes, op.gradient.saved, threads};
 }
 
-// Calls `body(begin, end)` for pieces of these rows, and looks for Ctrl-C between the pieces.
-template <class Body>
-void in_pieces(Index begin, Index end, Index classes, Body body) {
-  for (const Index step = Index(std::max(1.0, 2e6 / row_time(classes))); begin < end;
-       begin += step) {
-    const Index rows = std::min(step, end - begin);
-    body(begin, begin + rows);
-    poll_interrupt(rows * classes);
-  }
-}
-
 // Calls `body(b, begin, end)` for pieces of every sequence's frames.
 template <class Body>
 void for_frames(const Threads& threads, int workers, const Tensor& logits, Body body) {
@@ -119,23 +125,24 @@ void for_frames(const Threads& threads, int workers, const Tensor& logits, Body 
   });
 }
 
+// Usually a sequence's thread finds the normalisers as its lattice comes to them. They are all
+// found first in two cases: when there are too few sequences to keep every thread busy, and when
+// the lattice is so long that a NaN should be noticed before starting on it.
+bool finds_rows_first(const Sizes& sizes, int threads) {
+  constexpr Index kLongLattice = 10'000;
+  return sizes.batch < workers_for(sizes, threads) || sizes.frames > kLongLattice;
+}
+
 template <class Op>
-void solve(const Op& op, SequenceKernel<Op> kernel, const Context& context) {
-  const Problem& problem = op.problem;
-  const std::vector<Sequence> sequences = checked_sequences(problem.targets);
-  const std::vector<Index> order = slowest_first(sequences, problem.sizes.classes);
+void solve(const Op& op, SequenceKernel<Op> kernel, const Problem& problem,
+           const std::vector<Sequence>& sequences, const Context& context) {
   Arena arena(context.workspace);
   const WorkerMemory memory = memory_for(arena, op, context.threads.count);
   const auto normalize = [&](Index b, Index begin, Index end) {
     kernels().normalize(problem, memory.normalizers, sequences[b], b, begin, end);
   };
 
-  // Usually a sequence's thread finds the normalisers as its lattice comes to them. They are all
-  // found first in two cases: when there are too few sequences to keep every thread busy, and when
-  // the lattice is so long that a NaN should be noticed before starting on it.
-  constexpr Index kLongLattice = 10'000;
-  const bool rows_first =
-      problem.sizes.batch < memory.workers || problem.sizes.frames > kLongLattice;
+  const bool rows_first = finds_rows_first(problem.sizes, context.threads.count);
   if (rows_first) for_frames(context.threads, memory.workers, problem.logits, normalize);
 
   const auto run_stages = [&, callers_mode = FloatMode::current()](Index tasks, const auto& body) {
@@ -146,16 +153,20 @@ void solve(const Op& op, SequenceKernel<Op> kernel, const Context& context) {
   };
   const bool alone = rows_first && problem.sizes.batch == 1;
   const SequenceThreads threads{alone ? memory.workers : 1, run_stages};
-  parallel_for(context.threads, memory.workers, problem.sizes.batch, [&](Index task, int worker) {
-    const Index b = order[task];
-    kernel.run(op, {memory.normalizers, sequences[b], b, rows_first, threads},
-               memory.scratch_of(worker));
+  const Schedule schedule = schedule_for(sequences, problem.sizes, memory.workers);
+  const Index batch = problem.sizes.batch, step = schedule.per_task;
+  parallel_for(context.threads, memory.workers, ceil_div(batch, step), [&](Index task, int worker) {
+    for (Index i = task * step; i < std::min(batch, (task + 1) * step); ++i) {
+      const Index b = schedule.order[i];
+      kernel.run(op, {memory.normalizers, sequences[b], b, rows_first, threads},
+                 memory.scratch_of(worker));
+    }
   });
 }
 
 void execute(const Forward& op, const Context& context) {
   if (op.saved.given()) prefer_huge_pages(op.saved);
-  solve(op, kernels().loss, context);
+  solve(op, kernels().loss, op.problem, checked_sequences(op.problem.targets), context);
 }
 
 void execute(const Reduce& op, const Context&) {
@@ -165,7 +176,9 @@ void execute(const Reduce& op, const Context&) {
   });
 }
 
-void execute(const Align& op, const Context& context) { solve(op, kernels().alignment, context); }
+void execute(const Align& op, const Context& context) {
+  solve(op, kernels().alignment, op.problem, checked_sequences(op.problem.targets), context);
+}
 
 void execute(const HessianProduct& asked, const Context& context) {
   const HessianProduct op = planned_for_its_labels(asked);
@@ -195,6 +208,36 @@ void execute(const Gradient& op, const Context& context) {
     in_pieces(task * step, std::min(rows, (task + 1) * step), classes,
               [&](Index begin, Index end) { kernel.gradient(op, begin, end); });
   });
+}
+
+// Whether each sequence's thread should write its gradient too. It should not if the rows are short
+// and lie between those of other sequences, since threads would then share lines of the cache.
+bool goes_by_sequence(const LossAndGradient& op, int threads) {
+  constexpr Index kLongRow = 256;
+  const Tensor& out = op.gradient.out;
+  const bool interleaved = std::abs(out.strides[0]) < std::abs(out.strides[1]);
+  return !out.empty() && !(interleaved && out.shape[2] < kLongRow) &&
+         !finds_rows_first(op.forward.problem.sizes, threads);
+}
+
+void execute(const LossAndGradient& op, const Context& context) {
+  if (!goes_by_sequence(op, context.threads.count))
+    return op.for_each_step([&](const auto& step) { execute(step, context); });
+
+  const Problem& problem = op.forward.problem;
+  const std::vector<Sequence> sequences = checked_sequences(problem.targets);
+  if (op.reduce) {  // the weights need the divisors, which depend only on the label lengths
+    const FloatMode mode(FloatMode::kForKernels);
+    with_real(op.dtype(), [&]<class Real>(Real) {
+      for (Index b = 0; b < problem.sizes.batch; ++b)
+        *op.forward.label_lengths.at<Real>(b) = Real(sequences[b].labels);
+      set_divisors<Real>(*op.reduce, 0, 1, std::identity{}, [](Index, double) {});
+    });
+  }
+  prefer_huge_pages(op.forward.saved);
+  prefer_huge_pages(op.gradient.out);
+  solve(op, kernels().loss_and_gradient, problem, sequences, context);
+  if (op.reduce) execute(*op.reduce, context);
 }
 
 void execute(const HeadColumns& op, const Context&) {

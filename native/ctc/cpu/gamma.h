@@ -50,25 +50,18 @@ class Gamma {
     poll_interrupt(frames * ((high_ - low_) * W + shape_.columns));
     std::fill_n(posteriors_, shape_.columns, Column<V, Mass>{});
 
-    Mass blanks[kTileFrames] = {}, labels[kTileFrames] = {};
+    Mass blanks[kTileFrames] = {};
     Mass halo[kTileFrames] = {};  // what flowed down from the strip above, on each frame
-    for (Index strip = high_; strip >= low_; --strip) {
-      const Shares& shares = all_shares[strip - first];
-      Pair<Mass> mass = masses_[strip];
-      const MaskOf<V> differs = shape_.differs[strip];
-      Mass sent{};
-      for (int t = frames - 1; t >= 0; --t) {
-        labels[t] = mass.label;
-        blanks[t] = blanks[t] + mass.blank;
-        const Mass to_left = retreat<V>(mass, shares[t], differs);
-        mass.label = mass.label + from_right<V>(to_left, halo[t]);
-        halo[t] = to_left;
-        sent = sent + to_left;
-      }
-      masses_[strip] = mass;
-      add_to_posteriors(labels, frames, shape_.label_columns + strip * W);
+    // As in the forward recursion, strips go two at a time, so that one works while the other
+    // waits.
+    for (Index strip = high_; strip >= low_;) {
+      const Shares* const shares = all_shares + (strip - first);
+      const bool two = strip > low_;
+      const Mass sent = two ? retreat_strips<2>(strip, frames, shares, blanks, halo)
+                            : retreat_strips<1>(strip, frames, shares, blanks, halo);
+      strip -= two ? 2 : 1;
       // Mass that leaves the lowest strip extends the range, and with it this loop.
-      if (strip == low_ && low_ > first && matters(from_lane<V>(sent, 0))) --low_;
+      if (strip < low_ && low_ > first && matters(from_lane<V>(sent, 0))) --low_;
     }
     for (int t = 0; t < padded_frames<V>(frames); t += W) {
       Mass& sum = posteriors_[shape_.blank_column][t / W];
@@ -81,8 +74,40 @@ class Gamma {
   static constexpr int W = kWidth<V>;
 
   static bool matters(const Mass& mass) {
-    return max_of_lanes(std::bit_cast<Parts<V, Mass>>(mass)[0]) >
-           WideLimits<RealOf<V>>::kNegligible;
+    return any_lane<V>(std::bit_cast<Parts<V, Mass>>(mass)[0] > WideLimits<RealOf<V>>::kNegligible);
+  }
+
+  // Takes `highest` and the strips just below it back across a tile. `shares` are those of
+  // `highest`. Returns all that the lowest of them sent down.
+  template <int kStrips>
+  CTCX_SHARED Mass retreat_strips(Index highest, int frames, const Shares* shares, Mass* blanks,
+                                  Mass* halo) {
+    Mass labels[kStrips][kTileFrames], sent{};
+    Pair<Mass> masses[kStrips];
+    MaskOf<V> differs[kStrips];
+#pragma GCC unroll 2
+    for (int k = 0; k < kStrips; ++k) {
+      masses[k] = masses_[highest - k], differs[k] = shape_.differs[highest - k];
+      for (int t = frames; t < padded_frames<V>(frames); ++t) labels[k][t] = Mass{};
+    }
+    for (int t = frames - 1; t >= 0; --t) {
+      Mass from_above = halo[t], in_blanks = blanks[t];
+#pragma GCC unroll 2
+      for (int k = 0; k < kStrips; ++k) {
+        labels[k][t] = masses[k].label;
+        in_blanks = in_blanks + masses[k].blank;
+        const Mass to_left = retreat<V>(masses[k], shares[-k][t], differs[k]);
+        masses[k].label = masses[k].label + from_right<V>(to_left, from_above);
+        from_above = to_left;
+      }
+      halo[t] = from_above, blanks[t] = in_blanks;
+      sent = sent + from_above;
+    }
+#pragma GCC unroll 2
+    for (int k = 0; k < kStrips; ++k) masses_[highest - k] = masses[k];
+    for (int k = 0; k < kStrips; ++k)
+      add_to_posteriors(labels[k], frames, shape_.label_columns + (highest - k) * W);
+    return sent;
   }
 
   // `by_frame[t]` has a lane for each label of a strip, but the table's lanes are frames.

@@ -1,5 +1,5 @@
 // The gradient on the CPU: weight * (softmax - posteriors). This pass reads the logits a second
-// time, and writes each row of the result once.
+// time, and writes each row of the result once. Where it can, one_pass.h spares that reading.
 #pragma once
 
 #include "ctc/cpu/row_writer.h"
@@ -13,19 +13,21 @@ namespace ctcx::cpu::CTCX_ISA {
 template <class Real>
 class GradientRows {
  public:
-  explicit GradientRows(const Gradient& op)
-      : op_(op), logits_(op.logits), out_(op.out), classes_(op.out.shape[2]) {
+  // With `has_exps`, the result already holds each exp(score - top), as one_pass.h leaves it.
+  explicit GradientRows(const Gradient& op, bool has_exps = false)
+      : op_(op), has_exps_(has_exps), logits_(op.logits), out_(op.out), classes_(op.out.shape[2]) {
     if (!op.softmax || !is_plain<Real>(op.logits) || !is_plain<Real>(op.out)) return;
-    // A result that will not stay in the cache anyway need not be read into it first.
-    constexpr Index kLongRow = 256, kPastTheCache = 4 << 20, kMostInAGroup = 32;
+    constexpr Index kLongRow = 256, kMostInAGroup = 32;
     const bool sparse = op.saved.shape[2] - kSavedPrefix < classes_;
-    streams_ = sparse && classes_ >= kLongRow && op.out.count() >= kPastTheCache &&
+    streams_ = !has_exps && sparse && classes_ >= kLongRow && is_past_the_cache(op.out) &&
                op.out.data != op.logits.data;
     group_ = streams_ ? 0 : std::min<Index>(kChunk / classes_, kMostInAGroup);
     if (streams_) std::fill_n(spread_, kChunk, Real{0});
   }
 
-  ~GradientRows() { finish_streaming(); }
+  ~GradientRows() {
+    if (streams_) finish_streaming();
+  }
 
   // Writes sequence b's frames from `begin` to `end`.
   void write(Index b, Index begin, Index end) {
@@ -36,9 +38,11 @@ class GradientRows {
         out_.fill(b, t++, 0);
       } else if (normalizer.is_poisoned()) {
         out_.fill(b, t++, kNaN<Real>);
+      } else if (has_exps_) {
+        t = write_short_rows<true>(owner, t, std::min(end, t + group_), classes_);
       } else if (group_ > 0) {
         with_known_if_short<Real>(std::max(classes_, W), [&](Index padded) CTCX_INLINE {
-          t = write_short_rows(owner, t, std::min(end, t + group_), padded);
+          t = write_short_rows<false>(owner, t, std::min(end, t + group_), padded);
         });
       } else {
         streams_ ? stream_row(owner, t++) : write_any_row(owner, t++);
@@ -56,12 +60,13 @@ class GradientRows {
     Real weight;
     Index b;
 
-    // Returns a function that gives weight * softmax for a vector of frame t's scores. `opaque`
-    // stops the product from being fused with the subtraction that follows, which might happen on
-    // only some of the routes, and change their bits.
+    // Returns a function that gives weight * softmax for a vector of frame t's scores, or of their
+    // exponentials. `opaque` stops the product from being fused with the subtraction that follows,
+    // which might happen on only some of the routes, and change their bits.
+    template <bool kHasExps = false>
     CTCX_SHARED auto softmax(Index t) const {
       const Real top = saved.normalizer(t).top, scale = weight / (1 + saved.normalizer(t).excess);
-      return [=](V scores) { return opaque(exp_of(scores - top) * scale); };
+      return [=](V scores) { return opaque((kHasExps ? scores : exp_of(scores - top)) * scale); };
     }
   };
 
@@ -78,18 +83,20 @@ class GradientRows {
 
   // Writes the rows from `begin` up to `end`, or up to the first frame that is unused or poisoned,
   // and returns where it stopped. `padded` is the number of classes, but at least W.
+  template <bool kHasExps>
   CTCX_SHARED Index write_short_rows(const Owner owner, Index begin, Index end,
                                      Index padded) const {
     const auto& [saved, weight, b] = owner;
-    const Tensor logits = op_.logits, out = op_.out;
+    const Tensor logits = kHasExps ? op_.out : op_.logits, out = op_.out;
     const Index classes = classes_, columns = saved.columns();
     const bool dense = columns == classes;
     Index t = begin;
     do {
       const Real *scores = logits.at<Real>(b, t), *posteriors = saved.posteriors(t);
-      const auto softmax = owner.softmax(t);
+      const auto softmax = owner.template softmax<kHasExps>(t);
       const auto softmax_at = [=](Index i) {
-        return prefetch_past(scores + i), softmax(load(scores + i));
+        if constexpr (!kHasExps) prefetch_past(scores + i);
+        return softmax(load(scores + i));
       };
       Real* const row = out.at<Real>(b, t);
       if (padded == W) {
@@ -105,9 +112,10 @@ class GradientRows {
     } while (++t < end && saved.normalizer(t).has_softmax());
 
     for (Index column = 0; !dense && column < columns; ++column) {
-      Real* const first = out.at<Real>(b, 0, saved.class_of(column, classes));
-      for (Index i = begin; i < t; ++i)
-        first[i * out.strides[1]] -= weight * saved.posteriors(i)[column];
+      Real* const to = out.at<Real>(b, begin, saved.class_of(column, classes));
+#pragma GCC unroll 4
+      for (Index i = 0; i < t - begin; ++i)
+        to[i * out.strides[1]] -= weight * saved.posteriors(begin + i)[column];
     }
     return t;
   }
@@ -115,22 +123,17 @@ class GradientRows {
   // Writes a row with non-temporal stores. Such a row cannot be read back cheaply to subtract the
   // posteriors, so they are first scattered into `spread_`, which is dense.
   void stream_row(const Owner owner, Index t) {
-    constexpr Index kLineBytes = 64, kLine = kLineBytes / sizeof(Real);
     const Real *scores = op_.logits.template at<Real>(owner.b, t),
                *posteriors = owner.saved.posteriors(t);
     Real* const row = op_.out.template at<Real>(owner.b, t);
     const Index classes = classes_, columns = owner.saved.columns();
     const auto softmax = owner.softmax(t);
-    // Only whole lines of the cache are streamed.
-    const Index first = Index(-std::uintptr_t(row) % kLineBytes / sizeof(Real));
-    const Index last = first + (classes - first) / kLine * kLine;
+    const auto [first, last] = whole_lines(row, classes);
     if (last < classes) __builtin_prefetch(row + last);
 
     for (Index begin = 0, column = 0; begin < classes;) {
-      const bool whole_lines = begin >= first && begin < last;
-      const Index end = whole_lines     ? std::min(begin + kChunk, last)
-                        : begin < first ? first
-                                        : classes;
+      const bool streamed = begin >= first && begin < last;
+      const Index end = streamed ? std::min(begin + kChunk, last) : begin < first ? first : classes;
       for (; column < columns; ++column) {
         const auto place = std::size_t(owner.saved.class_of(column, classes) - begin);
         if (place >= std::size_t(end - begin)) break;
@@ -141,11 +144,11 @@ class GradientRows {
         store(spread_ + (i - begin), V{});
         return softmax(vector) - owner.weight * sparse;
       };
-      for (Index i = begin; whole_lines && i < end; i += W) {
+      for (Index i = begin; streamed && i < end; i += W) {
         prefetch_past(scores + i);
         stream(row + i, gradient(load(scores + i), i));
       }
-      for (Index i = begin; !whole_lines && i < end; i += W) {
+      for (Index i = begin; !streamed && i < end; i += W) {
         const Index count = std::min(W, end - i);
         store_first(row + i, count, gradient(load_first(scores + i, count, -kInfinity<Real>), i));
       }
@@ -154,6 +157,7 @@ class GradientRows {
   }
 
   const Gradient op_;
+  const bool has_exps_;
   Chunks<Real> logits_;
   RowWriter<Real> out_;
   const Index classes_;

@@ -67,8 +67,7 @@ class HeadRowWriter {
       const Real* scores = read(frame, chunk);
       raise_top(top, sum, top_of(scores, padded));
       if (std::isinf(top)) return;
-      const auto terms = sum_of_exp(scores, padded, top, scores);
-      sum += sum_of_lanes(widened(terms.rounded()) + widened(terms.lost()));
+      sum += sum_of_lanes(sum_of_exp(scores, padded, top, scores, [](Index, auto) {}));
     });
     return Normalizer<Real>::of(top, sum, true);
   }

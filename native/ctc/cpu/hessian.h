@@ -72,6 +72,7 @@ class SequenceHessianProduct {
   // Fills in a tile's emissions, each with its derivative along the direction. First, each frame of
   // the direction has its posterior-weighted mean subtracted. That changes no posterior's
   // derivative, but it keeps the cells' derivatives small along the likely paths, and so precise.
+  // Where a posterior is 0 the direction is set to 0, so it may hold masks.
   void emissions(const Saved<Real>& saved, Tile tile, const Tables<Tangent<V>>& tables) {
     selection_.gather<V>(op_.direction, tile, directions_);
     for (int i = 0; i < tile.count; ++i) {
@@ -87,10 +88,10 @@ class SequenceHessianProduct {
       for (Index column = 0; column < columns; ++column)
         direction(column) = where_possible(posteriors[column], direction(column) - Real(mean));
     }
-    selection_.emissions<V>(op_.gradient.logits, saved, tile, tables,
-                            [&](V score, V reference, Index column, int i) {
-                              return Tangent<V>{wide_exp(score, reference), directions_[column][i]};
-                            });
+    selection_.gather<V>(op_.gradient.logits, tile, tables.scores);
+    selection_.emissions<V>(saved, tile, tables, [&](V score, V reference, Index column, int i) {
+      return Tangent<V>{wide_exp(score, reference), directions_[column][i]};
+    });
   }
 
   // Returns a function of i, which gives the vector of weight * p * (v - center) that starts at the

@@ -7,7 +7,7 @@
 #include "ctc/cpu/head.h"
 #include "ctc/cpu/hessian.h"
 #include "ctc/cpu/loss.h"
-#include "ctc/cpu/rows.h"
+#include "ctc/cpu/normalizers.h"
 
 namespace ctcx::cpu::CTCX_ISA {
 namespace {
@@ -66,6 +66,7 @@ extern constinit const Kernels kKernels{CTCX_ISA_NAME,
                                         head_rows,
                                         best_classes,
                                         kSequenceKernel<SequenceLoss, Forward>,
+                                        kSequenceKernel<SequenceLossAndGradient, LossAndGradient>,
                                         kSequenceKernel<SequenceAlignment, Align>,
                                         kSequenceKernel<SequenceHessianProduct, HessianProduct>};
 

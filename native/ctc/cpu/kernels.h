@@ -2,11 +2,27 @@
 // thread's part of a request, and backend.cpp decides what the parts are.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
+#include "base/interrupt.h"
 #include "ctc/requests.h"
 
 namespace ctcx::cpu {
+
+// The rough time for one pass over a row, in nanoseconds.
+CTCX_SHARED double row_time(Index classes) { return 20 + 0.25 * double(classes); }
+
+// Calls `body(begin, end)` for pieces of these rows, and looks for Ctrl-C between the pieces.
+template <class Body>
+void in_pieces(Index begin, Index end, Index classes, Body body) {
+  for (const Index step = Index(std::max(1.0, 2e6 / row_time(classes))); begin < end;
+       begin += step) {
+    const Index rows = std::min(step, end - begin);
+    body(begin, begin + rows);
+    poll_interrupt(rows * classes);
+  }
+}
 
 // The threads that one sequence may use. `run(n, body)` starts body(0) to body(n - 1), in order.
 struct SequenceThreads {
@@ -42,6 +58,7 @@ struct Kernels {
   void (*head_rows)(const HeadRows&, Index b, Index begin, Index end);
   void (*best_classes)(const Greedy&, Index b, Index begin, Index end);
   SequenceKernel<Forward> loss;
+  SequenceKernel<LossAndGradient> loss_and_gradient;
   SequenceKernel<Align> alignment;
   SequenceKernel<HessianProduct> hessian_product;
 };

@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "ctc/cpu/band.h"
-#include "ctc/cpu/rows.h"
+#include "ctc/cpu/gradient.h"
+#include "ctc/cpu/normalizers.h"
 
 namespace ctcx::cpu::CTCX_ISA {
 
@@ -17,16 +18,18 @@ class SequenceLoss {
         lattice_(arena, op.problem.sizes, op.saved.given(), op.problem.options.delay_penalty),
         forward_(arena, op.problem.sizes, selection_, lattice_) {}
 
-  void run(const SequenceTask& task) {
+  // Returns whether the sequence has a path. Unless `gradient` is null, it is given the
+  // exponentials and the posteriors as they are found.
+  bool run(const SequenceTask& task, OnePassGradient<Real>* gradient = nullptr) {
     const Sequence& sequence = task.sequence;
     const Index b = task.b;
     const Saved<Real> saved(task.normalizers, b);
-    Normalizers<Real> rows(op_.problem, task);
+    Normalizers<Real> rows(op_.problem, task, gradient);
     const auto emit = [&](Tile tile, const Tables<Wide<V>>& tables) {
-      rows.find_up_to(selection_.frame(tile, tile.count - 1) + 1);
-      return selection_.emissions<V>(
-          op_.problem.logits, saved, tile, tables,
-          [](V score, V reference, Index, int) { return wide_exp(score, reference); });
+      rows.find_and_gather(selection_, tile, tables.scores);
+      return selection_.emissions<V>(saved, tile, tables, [](V score, V reference, Index, int) {
+        return wide_exp(score, reference);
+      });
     };
 
     LogScale scale;
@@ -47,18 +50,24 @@ class SequenceLoss {
       log_total = forward_.run(task, emit_and_scale, emit);
     }
     rows.find_up_to(op_.problem.sizes.frames);
+    if (gradient) gradient->end_rows();
     for (Index t = 0; t < sequence.end; ++t)
       if (!saved.normalizer(t).is_unused()) scale.divide_by(saved.normalizer(t));
     const bool poisoned = scale.is_poisoned() || sequence.is_poisoned(op_.problem.targets);
     const double log_likelihood = poisoned ? kNaN<double> : scale.applied_to(log_total);
     *op_.losses.template at<Real>(b) = loss_from<Real>(log_likelihood, op_.problem.options);
     *op_.label_lengths.template at<Real>(b) = Real(sequence.labels);
-    if (!op_.saved.given()) return;
+    const bool found = log_likelihood > -kInfinity<double>;
+    if (!op_.saved.given()) return found;
 
     prepare_saved(saved, log_likelihood, sequence);
-    if (log_likelihood > -kInfinity<double>)
-      lattice_.backward(emit,
-                        [&](Tile tile, Column<V>* table) { save_posteriors(saved, tile, table); });
+    if (!found) return false;
+    lattice_.backward(emit, [&](Tile tile, Column<V>* posteriors) {
+      normalize_posteriors<V>(posteriors, selection_.columns(), tile);
+      selection_.scatter<V>(posteriors, tile, [saved](Index t) { return saved.posteriors(t); });
+      if (gradient) gradient->subtract(selection_, tile, posteriors);
+    });
+    return true;
   }
 
  private:
@@ -74,25 +83,51 @@ class SequenceLoss {
     for (Index column = 0; column < saved.capacity(); ++column)
       saved.classes()[column] = column < columns ? Real(selection_.class_of(column)) : 0;
 
-    for (Index t = 0; t < op_.problem.sizes.frames; ++t) {
-      Normalizer<Real>& normalizer = saved.normalizer(t);
-      if (!found) normalizer.withdraw(poisoned);
-      saved.label_slot(t) = t < labels ? Real(selection_.label(t)) : 0;
+    const Index frames = op_.problem.sizes.frames, capacity = saved.capacity();
+    for (Index t = 0; t < labels; ++t) saved.label_slot(t) = Real(selection_.label(t));
+    for (Index t = labels; t < frames; ++t) saved.label_slot(t) = 0;
+    for (Index t = 0; !found && t < frames; ++t) saved.normalizer(t).withdraw(poisoned);
+    if (columns == capacity && sequence.frames == frames) return;
+    for (Index t = 0; t < frames; ++t) {
       Real* row = saved.posteriors(t);
-      for (Index i = normalizer.is_unused() ? 0 : columns; i < saved.capacity(); i += kWidth<V>)
-        store_first(row + i, std::min<Index>(saved.capacity() - i, kWidth<V>), V{});
+      for (Index i = saved.normalizer(t).is_unused() ? 0 : columns; i < capacity; i += kWidth<V>)
+        store_first(row + i, std::min<Index>(capacity - i, kWidth<V>), V{});
     }
-  }
-
-  void save_posteriors(const Saved<Real>& saved, Tile tile, Column<V>* table) const {
-    normalize_posteriors<V>(table, selection_.columns(), tile);
-    selection_.scatter<V>(table, tile, [saved](Index t) { return saved.posteriors(t); });
   }
 
   const Forward& op_;
   Selection selection_;
   Lattice<Wide<V>> lattice_;
   BandedForward<Wide<V>> forward_;
+};
+
+// The loss, and then at once the gradient, while the sequence is still in the cache.
+template <class Real>
+class SequenceLossAndGradient {
+ public:
+  SequenceLossAndGradient(Arena& arena, const LossAndGradient& op)
+      : op_(op.gradient), loss_(arena, op.forward), one_pass_(arena, op.gradient) {}
+
+  void run(const SequenceTask& task) {
+    const OnePass route = one_pass_.start(task.b);
+    const bool found = loss_.run(task, route == OnePass::kNo ? nullptr : &one_pass_);
+    const bool written = found && route == OnePass::kStreams;  // except for the unused frames
+    const Index frames = op_.out.shape[1], classes = op_.out.shape[2];
+    if (written && task.sequence.frames == frames) return;
+
+    GradientRows<Real> rows(op_, route == OnePass::kKeepsExps);
+    const Saved<Real> saved(op_.saved, task.b);
+    in_pieces(0, frames, classes, [&](Index begin, Index end) {
+      if (!written) return rows.write(task.b, begin, end);
+      for (Index t = begin; t < end; ++t)
+        if (saved.normalizer(t).is_unused()) rows.write(task.b, t, t + 1);
+    });
+  }
+
+ private:
+  const Gradient& op_;
+  SequenceLoss<Real> loss_;
+  OnePassGradient<Real> one_pass_;
 };
 
 }  // namespace ctcx::cpu::CTCX_ISA

@@ -9,8 +9,23 @@ namespace ctcx::cpu::CTCX_ISA {
 
 // A processor's own prefetching stops at the end of a page, which a long row soon reaches.
 CTCX_SHARED void prefetch_past(const void* place) {
-  constexpr std::uintptr_t kBytesAhead = 2048;
-  __builtin_prefetch(reinterpret_cast<const void*>(std::uintptr_t(place) + kBytesAhead));
+  constexpr Index kBytesAhead = 2048;
+  prefetch(place, kBytesAhead);
+}
+
+// A result that will not stay in the cache anyway can be streamed, which spares reading it into
+// the cache first.
+inline bool is_past_the_cache(const Tensor& out) { return out.count() >= 4 << 20; }
+
+// Only whole lines of the cache are streamed. This gives the places at which a row's whole lines
+// begin and end.
+inline constexpr Index kLineBytes = 64;
+
+template <class Real>
+CTCX_SHARED std::pair<Index, Index> whole_lines(const Real* row, Index count) {
+  constexpr Index kLine = kLineBytes / sizeof(Real);
+  const Index first = Index(-std::uintptr_t(row) % kLineBytes / sizeof(Real));
+  return {first, first + (count - first) / kLine * kLine};
 }
 
 // Fills `count` numbers, at least W, by storing `vector_at(i)` at out + i. The last vector may

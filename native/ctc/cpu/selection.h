@@ -22,7 +22,7 @@ class Selection {
   Selection(Arena& arena, const Sizes& sizes, Index blank)
       : all_classes_(sizes.columns() == sizes.classes),
         blank_(blank),
-        frames_(arena.take<std::int32_t>(sizes.frames)),
+        frames_(arena.take<std::int32_t>(round_up(sizes.frames, kTileFrames))),
         labels_(arena.take<std::int32_t>(sizes.labels)),
         classes_(arena.take<std::int32_t>(sizes.labels + 1)),
         is_own_(arena.take<bool>(sizes.columns())),
@@ -32,7 +32,7 @@ class Selection {
   // Selects for a feasible sequence, and starts its lattice.
   template <class Cell>
   void start(const Targets& targets, const Sequence& sequence, Index b, Lattice<Cell>& lattice) {
-    start([&, all = !targets.has_mask()](Index t) { return all || !targets.skips(b, t); },
+    start([&](Index t) { return !targets.skips(b, t); },
           [&](Index u) { return targets.label(b, sequence.start, u); }, sequence, b, lattice);
   }
 
@@ -41,8 +41,14 @@ class Selection {
   void start(Counts counts, LabelAt label_at, const Sequence& sequence, Index b,
              Lattice<Cell>& lattice) {
     b_ = b;
-    for (Index t = 0, kept = 0; t < sequence.end; ++t)
-      if (counts(t)) frames_[kept++] = std::int32_t(t);
+    if (sequence.frames == sequence.end) {
+      std::iota(frames_, frames_ + sequence.frames, 0);
+    } else {
+      for (Index t = 0, kept = 0; t < sequence.end; ++t)
+        if (counts(t)) frames_[kept++] = std::int32_t(t);
+    }
+    // The last frame is repeated to fill its tile, so that no loop needs a case for a short tile.
+    for (Index t = sequence.frames; t % kTileFrames != 0; ++t) frames_[t] = frames_[t - 1];
 
     for (Index u = 0; u < sequence.labels; ++u) labels_[u] = std::int32_t(label_at(u));
     if (all_classes_) {
@@ -63,6 +69,7 @@ class Selection {
                   [this](Index u) { return column_of(labels_[u]); });
   }
 
+  bool has_all_classes() const { return all_classes_; }
   Index columns() const { return columns_; }
   bool is_own(Index column) const { return is_own_[column]; }
   Index own_classes() const { return std::count(is_own_, is_own_ + columns_, true); }
@@ -77,36 +84,44 @@ class Selection {
     using Real = RealOf<V>;
     constexpr int W = kWidth<V>;
     constexpr Index kMostConverted = 128;
-    const bool plain = is_plain<Real>(tensor);
-    if (all_classes_ && columns_ >= W && (plain || columns_ <= kMostConverted)) {
-      Real converted[kTileFrames][kMostConverted];
-      const Real* rows[kTileFrames];
-      const Real* const first_row = plain ? tensor.at<Real>(b_, 0) : nullptr;
-      const Index stride = tensor.strides[1];
-      for (int t = 0; plain && t < tile.count; ++t) rows[t] = first_row + frame(tile, t) * stride;
-      for (int t = 0; !plain && t < tile.count; ++t) {
-        rows[t] = converted[t];
-        with_float(tensor.dtype, [&]<class Stored>(Stored) {
-          convert(tensor.at<Stored>(b_, frame(tile, t)), tensor.strides[2], converted[t], 1,
-                  columns_);
-        });
-      }
-      std::fill(rows + tile.count, rows + kTileFrames, rows[0]);
-      return for_squares<V>(tile, [&](int t, Index column) {
-        V square[W];
-        for (int i = 0; i < W; ++i) square[i] = load(rows[t + i] + column);
-        transpose(square);
-        for (int i = 0; i < W; ++i) table[column + i][t / W] = square[i];
+    const std::int32_t* const frames = frames_ + tile.begin;
+    const auto from_rows = [&](auto row_at) CTCX_INLINE {
+      for_squares<V>(tile, [&](int t, Index column) CTCX_INLINE {
+        load_transposed<V>([&](int i) CTCX_INLINE { return row_at(t + i, column); },
+                           [&](int i) -> V& { return table[column + i][t / W]; });
       });
+    };
+    if (all_classes_ && columns_ >= W && is_plain<Real>(tensor)) {
+      return from_rows(
+          [first = tensor.at<Real>(b_), stride = tensor.strides[1], frames](int t, Index column) {
+            const Real* const place = first + column + frames[t] * stride;
+            prefetch(place, kTileFrames * stride * Index{sizeof(Real)});
+            return place;
+          });
     }
-    if (tile.count < kTileFrames) std::fill_n(table, columns_, Column<V>{});
+    if (all_classes_ && columns_ >= W && columns_ <= kMostConverted) {
+      Real converted[kTileFrames][kMostConverted];
+      with_float(tensor.dtype, [&]<class Stored>(Stored) {
+        for (int t = 0; t < padded_frames<V>(tile.count); ++t)
+          convert(tensor.at<Stored>(b_, frames[t]), tensor.strides[2], converted[t], 1, columns_);
+      });
+      return from_rows([&](int t, Index column) { return &converted[t][column]; });
+    }
+    // A few frames go together, which share each class's place and one store.
     with_float(tensor.dtype, [&]<class Stored>(Stored) {
-      const Index stride = tensor.strides[2], columns = columns_;
-      for (int t = 0; t < tile.count; ++t) {
-        const Stored* row = tensor.at<Stored>(b_, frame(tile, t));
-        Real* to = reinterpret_cast<Real*>(table) + t;
-        for (Index column = 0; column < columns; ++column)
-          to[column * kTileFrames] = Real(RealFor<Stored>(row[classes_[column] * stride]));
+      const Stored* const first = tensor.at<Stored>(b_);
+      const Index row_stride = tensor.strides[1], stride = tensor.strides[2], columns = columns_;
+      constexpr int kAtOnce = 4;
+      for (int t = 0; t < padded_frames<V>(tile.count); t += kAtOnce) {
+        const Stored* rows[kAtOnce];
+        for (int i = 0; i < kAtOnce; ++i) rows[i] = first + frames[t + i] * row_stride;
+        Real* const to = reinterpret_cast<Real*>(table) + t;
+        for (Index column = 0; column < columns; ++column) {
+          const Index place = classes_[column] * stride;
+          typename VectorOf<Real, kAtOnce * sizeof(Real)>::Type scores;
+          for (int i = 0; i < kAtOnce; ++i) scores[i] = Real(RealFor<Stored>(rows[i][place]));
+          std::memcpy(to + column * kTileFrames, &scores, sizeof scores);
+        }
       }
     });
   }
@@ -119,15 +134,14 @@ class Selection {
     bool lowered = false;  // whether any may differ from its frame's top
   };
 
-  // Fills in a tile's tables. Vector i of each column's emissions is `cell_of(its scores, their
-  // reference scores, column, i)`.
+  // Makes a tile's emissions from the scores that `gather` has put in its tables. Vector i of each
+  // column is `cell_of(its scores, their reference scores, column, i)`.
   template <class V, class Real, class Cell, class CellOf>
-  References<RealOf<V>> emissions(const Tensor& logits, const Saved<Real>& saved, Tile tile,
-                                  const Tables<Cell>& tables, CellOf cell_of) const {
+  References<RealOf<V>> emissions(const Saved<Real>& saved, Tile tile, const Tables<Cell>& tables,
+                                  CellOf cell_of) const {
     const auto [scores, table] = tables;
-    gather<V>(logits, tile, scores);
     References<RealOf<V>> references;
-    for (int t = 0; t < tile.count; ++t)
+    for (int t = 0; t < padded_frames<V>(tile.count); ++t)
       references.scores[t] = saved.normalizer(frame(tile, t)).top;
     for (int i = 0; i * kWidth<V> < padded_frames<V>(tile.count); ++i) {
       V reference = load(references.scores + i * kWidth<V>), own_top = scores[blank_column_][i];
@@ -148,18 +162,23 @@ class Selection {
   template <class V, class RowAt>
   void scatter(const Column<V>* table, Tile tile, RowAt row_at) const {
     constexpr int W = kWidth<V>;
-    RealOf<V>* rows[kTileFrames] = {};
-    for (int t = 0; t < tile.count; ++t) rows[t] = row_at(frame(tile, t));
+    const std::int32_t* const frames = frames_ + tile.begin;
     const Index columns = columns_;
-    for_squares<V>(tile, [&](int t, Index column) {
+    for_squares<V>(tile, [&](int t, Index column) CTCX_INLINE {
       V square[W];
-      for (int i = 0; i < W; ++i) square[i] = table[std::min(column + i, columns - 1)][t / W];
-      transpose(square);
+      // The lanes past the last frame stand for that frame too, so its own lane is stored last.
+      if (columns >= W) {
 #pragma GCC unroll 16
-      for (int i = 0; i < W; ++i) {
-        if (t + i >= tile.count) break;
-        columns >= W ? store(rows[t + i] + column, square[i])
-                     : store_first(rows[t + i], columns, square[i]);
+        for (int i = 0; i < W; ++i) square[i] = table[column + i][t / W];
+        transpose(square);
+#pragma GCC unroll 16
+        for (int i = W - 1; i >= 0; --i) store(row_at(frames[t + i]) + column, square[i]);
+      } else {
+#pragma GCC unroll 16
+        for (int i = 0; i < W; ++i) square[i] = table[std::min<Index>(i, columns - 1)][t / W];
+        transpose(square);
+#pragma GCC unroll 16
+        for (int i = W - 1; i >= 0; --i) store_first(row_at(frames[t + i]), columns, square[i]);
       }
     });
   }

@@ -48,10 +48,13 @@ struct LatticeShape {
     frames = frame_count, labels = label_count;
     columns = column_count, blank_column = column_of_blank;
     strips = strips_for(labels), tiles = tiles_for(frames);
-    for (Index u = 0; u < strips * W; ++u) {
-      label_columns[u] = std::int32_t(u < labels ? column_of(u) : blank_column);
-      differs[u / W][u % W] = u > 0 && label_columns[u] != label_columns[u - 1] ? -1 : 0;
-    }
+    std::int32_t* const to = label_columns;
+    for (Index u = 0; u < label_count; ++u) to[u] = std::int32_t(column_of(u));
+    std::fill(to + label_count, to + strips * W, std::int32_t(column_of_blank));
+    auto* const lanes =
+        reinterpret_cast<std::remove_reference_t<decltype((*differs)[0])>*>(differs);
+    lanes[0] = 0;
+    for (Index u = 1, end = strips * W; u < end; ++u) lanes[u] = to[u] != to[u - 1] ? -1 : 0;
   }
 
   Tile tile_at(Index tile) const {

@@ -13,6 +13,12 @@
 
 namespace ctcx::cuda {
 
+// On a GPU these are separate launches, of which only the first takes any of the workspace.
+inline void execute(const LossAndGradient& op, Arena& arena, cudaStream_t stream) {
+  if (arena.only_counts()) return execute(op.forward, arena, stream);
+  op.for_each_step([&](const auto& step) { execute(step, arena, stream); });
+}
+
 Index workspace_bytes(const Request& request) {
   return std::visit(
       [](const auto& op) -> Index {

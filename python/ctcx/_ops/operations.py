@@ -108,6 +108,8 @@ BEAM_DECODE = OPERATIONS["beam_decode"]
 REDUCED_LOSS = OPERATIONS["reduced_loss"]
 REDUCED_FORWARD = OPERATIONS["reduced_forward"]
 REDUCED_GRADIENT = OPERATIONS["reduced_gradient"]
+FORWARD_AND_GRADIENT = OPERATIONS["forward_and_gradient"]
+REDUCED_FORWARD_AND_GRADIENT = OPERATIONS["reduced_forward_and_gradient"]
 LOSSES_AND_GRADIENT = OPERATIONS["losses_and_gradient"]
 REDUCED_LOSS_AND_GRADIENT = OPERATIONS["reduced_loss_and_gradient"]
 
