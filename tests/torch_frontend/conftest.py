@@ -17,6 +17,14 @@ def batch(device):
 
 
 @pytest.fixture(autouse=True)
+def _forget_earlier_weights():
+    """Which operations an eager loss runs would otherwise depend on the test before."""
+    from ctcx.frontends.torch._early_gradient import FORECAST
+
+    FORECAST.__init__()
+
+
+@pytest.fixture(autouse=True)
 def _forget_compiled_code():
     yield
     torch.compiler.reset()

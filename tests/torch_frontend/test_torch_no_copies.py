@@ -3,6 +3,7 @@ import torch
 
 import ctcx
 from ctcx import _core
+from ctcx.frontends.torch._early_gradient import FORECAST
 from torch_frontend.references import as_buffer, make_batch
 
 
@@ -34,6 +35,7 @@ def test_the_core_works_in_torchs_memory(addresses, device, layout, dtype, compi
     logits, *targets = make_batch(dtype=dtype, device=device)
     logits = LAYOUTS[layout](logits.detach()).requires_grad_()
     function = torch.compile(ctcx.ctc_loss, backend="aot_eager", disable=not compiled)
+    FORECAST.take()  # so that no gradient is made early
     losses = function(logits, *targets)
     losses.sum().backward()
     assert addresses["forward"] == (logits.data_ptr(), losses.data_ptr())

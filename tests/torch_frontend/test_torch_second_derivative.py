@@ -4,6 +4,7 @@ from torch.autograd import forward_ad
 
 import ctcx
 from ctcx import _core
+from ctcx.frontends.torch._early_gradient import FORECAST
 from torch_frontend.references import make_batch, total
 
 
@@ -78,6 +79,7 @@ def test_a_first_derivative_keeps_no_more_than_it_needs(batch):
 def test_memory_is_planned_for_the_labels_and_not_for_the_frames(small, monkeypatch):
     bounds, run = {}, _core.run
     monkeypatch.setattr(_core, "run", lambda *x: bounds.update({x[0]: x[3].label_bound}) or run(*x))
+    FORECAST.take()  # so that no gradient is made early
     for route, forward in ((total, "reduced_forward"), (torch.vmap(total), "forward")):
         bounds.clear()
         function = lambda x, route=route: route(x, *small[1:]).sum()  # noqa: E731

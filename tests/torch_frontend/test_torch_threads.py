@@ -11,6 +11,7 @@ import ctcx
 from cases import run_python
 from ctcx import _core
 from ctcx.frontends.torch import _memory
+from ctcx.frontends.torch._early_gradient import FORECAST
 from torch_frontend.references import assert_same, make_batch, value_and_gradient
 
 SIZES = (16, 200, 32, 40)  # enough work to be shared among threads
@@ -31,6 +32,7 @@ def test_the_core_gets_torchs_thread_count_and_gives_the_same_bits(monkeypatch, 
     loss = functools.partial(ctcx.ctc_loss, reduction=reduction)
     for count in (1, 3, 5):
         torch.set_num_threads(count)
+        FORECAST.take()  # so that both passes call the core
         results.append(value_and_gradient(loss, *make_batch(*SIZES, dtype=torch.float64)))
     assert counts == [1, 1, 3, 3, 5, 5]
     assert_same(results[1:], [results[0]] * 2)

@@ -6,8 +6,8 @@ Each of these, and any two together, give exact derivatives or raise. torch itse
 pairs, such as `func.grad` around `checkpoint` or around a compiled function.
 
 - `backward`, `autograd.grad`, `func.grad` and `jacrev` work, and so does a second backward pass
-  with `retain_graph`. The backward pass reads the logits again, so changing them in place before it
-  raises, as for torch's own ops. The labels and lengths may change.
+  with `retain_graph`. The backward pass may read the logits again, so changing them in place before
+  it raises, as for torch's own ops. The labels and lengths may change.
 - Second derivatives, by `create_graph`, `autograd.functional.hvp` or `jacrev(jacrev(f))`, work
   outside `torch.compile`. A third derivative raises `NotImplementedError`.
 - Forward mode raises: that is `func.jvp`, `jacfwd`, `func.hessian` and dual tensors.
@@ -23,6 +23,14 @@ pairs, such as `func.grad` around `checkpoint` or around a compiled function.
   overflow reaches a loss scaler as NaN.
 - `utils.checkpoint` and saved-tensor hooks work. Under `no_grad` and `inference_mode`, the loss
   alone is computed, and nothing is kept.
+
+## When the gradient is made
+
+On the CPU, an eager loss makes its gradient in the forward pass, which spares a second pass over
+the logits. It assumes the upstream weight of the last two backward passes, or at first 1. If the
+weight turns out to be another, the backward pass makes the gradient as usual, and the result has
+the same bits. While the weight keeps changing, or differs within a batch, no gradient is made
+early. At most one is made for each backward pass, and the loss holds it until then.
 
 ## Writing in place
 

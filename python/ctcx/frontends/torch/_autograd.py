@@ -13,9 +13,11 @@ from torch import Tensor
 
 from ctcx._ops import (
     FORWARD,
+    FORWARD_AND_GRADIENT,
     GRADIENT,
     LOSS,
     REDUCED_FORWARD,
+    REDUCED_FORWARD_AND_GRADIENT,
     REDUCED_GRADIENT,
     STORED_OPERATIONS,
     Inputs,
@@ -27,10 +29,14 @@ from ctcx._ops import (
 from ctcx.frontends._shared.derivatives import cotangents, no_third_derivative
 from ctcx.frontends.torch import _private
 from ctcx.frontends.torch._arithmetic import MATH
+from ctcx.frontends.torch._early_gradient import FORECAST, EarlyGradient
 from ctcx.frontends.torch._memory import TorchMemory, empty_like, run_now
 from ctcx.frontends.torch._ops import LIBRARY, OPS, dispatched, kernel_of
 from ctcx.frontends.torch._private import untraced
 from ctcx.frontends.torch._schemas import split
+
+# The losses, the saved tensor, the divisors, the labels' shape, the options and an early gradient.
+_LossCall = tuple[Tensor, Tensor | None, Tensor | None, Shape, Options, EarlyGradient | None]
 
 
 class ReverseModeFunction(_private.Function):
@@ -48,10 +54,8 @@ class _CTCLoss(ReverseModeFunction):
     """The losses, or with `divisors`, the core's reduction of them."""
 
     @staticmethod
-    def forward(
-        ctx: Any, logits: Tensor, call: tuple[Tensor, Tensor | None, Tensor | None, Shape, Options]
-    ) -> Tensor:
-        losses, saved, ctx.divisors, ctx.labels_shape, ctx.options = call
+    def forward(ctx: Any, logits: Tensor, call: _LossCall) -> Tensor:
+        losses, saved, ctx.divisors, ctx.labels_shape, ctx.options, ctx.early = call
         ctx.save_for_backward(logits, saved)
         # `ctx` becomes the loss's `grad_fn`, and `type(ctx)` is the only public way to that class.
         if not callable(ctx):
@@ -61,9 +65,13 @@ class _CTCLoss(ReverseModeFunction):
     @staticmethod
     def backward(ctx: Any, *upstream: Any) -> Any:
         inputs, options = (*ctx.saved_tensors, upstream[0]), ctx.options
+        # Autograd may add to a gradient in place, so a second backward pass must make its own.
+        early, ctx.early = ctx.early, None
         recorded = torch.is_grad_enabled() or not untraced(inputs)
         if recorded:
             refuse_traced_backward()
+        elif inputs[0].is_cpu and (gradient := FORECAST.settle(early, upstream[0])) is not None:
+            return gradient, None
         # A first derivative on the CPU needs no bound on the labels, so it is spared this step.
         if recorded or inputs[0].is_cuda:
             options = derivative_options(ctx.labels_shape, options)
@@ -130,7 +138,7 @@ class _CTCThirdDerivative(ReverseModeFunction):
 def _with_derivatives(operation: Operation, inputs: Inputs, results: Any, options: Options) -> Any:
     if operation in (LOSS, FORWARD):  # LOSS saves nothing, so for it this only refuses forward mode
         losses, label_lengths, *saved = results
-        call = losses, saved[0] if saved else None, None, inputs[1].shape, options
+        call = losses, saved[0] if saved else None, None, inputs[1].shape, options, None
         return _CTCLoss.apply(inputs[0], call), label_lengths, *saved
     logits, _, weights, *direction = inputs
     sources = (*direction, _CTCThirdDerivative.apply(logits, weights)) if direction else inputs[::2]
@@ -158,7 +166,17 @@ def eager_loss(operation: Operation, inputs: Inputs, options: Options) -> Sequen
     """LOSS or REDUCED_LOSS with its derivatives, where the dispatcher can be spared."""
     if not (inputs[0].requires_grad and torch.is_grad_enabled()):
         return run_now(operation, inputs, options)
-    if operation is LOSS:
-        return _with_derivatives(FORWARD, inputs, run_now(FORWARD, inputs, options), options)[:2]
-    loss, divisors, saved = run_now(REDUCED_FORWARD, inputs, options)
-    return (_CTCLoss.apply(inputs[0], (loss, saved, divisors, inputs[1].shape, options)),)
+    logits, reduced, early = inputs[0], operation is not LOSS, None
+    weight = FORECAST.take() if logits.is_cpu else None
+    if weight is None:
+        losses, second, saved = run_now(REDUCED_FORWARD if reduced else FORWARD, inputs, options)
+    else:
+        real = torch.float64 if logits.dtype is torch.float64 else torch.float32
+        weighted = *inputs, torch.scalar_tensor(weight, dtype=real, device=logits.device)
+        operation = REDUCED_FORWARD_AND_GRADIENT if reduced else FORWARD_AND_GRADIENT
+        losses, second, saved, gradient = run_now(operation, weighted, options)
+        early = EarlyGradient(weight, gradient)
+    # The second result is the divisors of a reduced loss, and otherwise the label lengths.
+    call = losses, saved, second if reduced else None, inputs[1].shape, options, early
+    losses = _CTCLoss.apply(logits, call)
+    return (losses,) if reduced else (losses, second)
