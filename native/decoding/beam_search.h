@@ -1,35 +1,21 @@
 // The CTC prefix beam search. It takes one frame at a time, and adds up the paths of each prefix.
-//
-// A scorer adds what the labels earn from a language model and hotwords. It has these methods:
-//
-//   State start()              the state of the empty prefix
-//   State after(State, label)  the state of a prefix with one more label
-//   State finished(State)      the state of a prefix that is the whole text
-//
-// and its State has these members:
-//
-//   Key identity             equal for prefixes that spell the same text
-//   Key recombination_key()  equal for prefixes that will earn the same from any continuation
-//   double bonus             the score earned so far, with a look-ahead for an unfinished word
-//   double partial_reward    part of the weight of a hotword that has been begun. It helps the
-//                            prefix to survive pruning, and is lost if the hotword is not finished.
-//
-// A scorer may rule a prefix out by a bonus of -inf. Such a scorer also gives each State a `bool
-// may_end`, which says whether the text could end there. The search always keeps the best prefix
-// that may end, and measures its margin from that prefix.
+// scorer.h says what it asks of its scorer.
 #pragma once
 
 #include <optional>
 
 #include "base/interrupt.h"
-#include "decoding/keys.h"
+#include "decoding/class_pruning.h"
 #include "decoding/paths.h"
+#include "decoding/pool.h"
+#include "decoding/scorer.h"
 
 namespace ctcx::decoding {
 
 inline constexpr Index kMaxBeamWidth = 1 << 20;
 
-// With only a width, this is the textbook search. Margins are in nats.
+// With only a width, this is the textbook search. Margins are in nats. The search always keeps the
+// best prefix that may end, and measures the beam's margin from that prefix.
 struct Pruning {
   Index width = 100;
   Index top = 1;                     // how many results are wanted
@@ -37,6 +23,7 @@ struct Pruning {
   double class_margin = kUnlimited;  // below a frame's best class
   double top_margin = kUnlimited;    // results further below the best are not wanted
   bool recombine = false;            // keep only `top` of the prefixes with one recombination key
+  double hotword_margin = 0;         // replaces a narrower `class_margin` for a prefix at a hotword
 };
 
 // One hypothesis that the search has found.
@@ -50,45 +37,50 @@ class BeamSearch {
  public:
   BeamSearch(Index blank, const Pruning& pruning, Scorer scorer = {})
       : blank_(std::int32_t(blank)), pruning_(pruning), scorer_(std::move(scorer)) {
+    for (auto* hypotheses : {&beam_, &next_}) hypotheses->reserve(kFew);
+    for (auto* ranked : {&labels_, &candidates_}) ranked->reserve(kFew);
     const State state = scorer_.start();
-    const Paths none{.total = 0, .best = 0};
-    beam_.push_back({.state = state, .label = blank_, .key = appended(state.identity, blank_)});
-    beam_[0].in_blank = beam_[0].all = none;
-    beam_[0].pruning_score = state.bonus;
+    const Key key = appended(state.identity, blank_);
+    prefixes_.spare() = {state, key, 0, appended(state.recombination_key(), blank_)};
+    beam_.push_back({prefixes_.keep_spare(), blank_});
+    set_paths(beam_[0], {.total = 0, .best = 0}, {});
+    places_.set(key, 0);
   }
 
   template <class Real>
   void advance(const Frame<Real>& frame) {
     if (beam_.empty()) return;
-    poll_interrupt(std::ssize(frame.scores));
+    count_steps(std::ssize(frame.scores));
     offset_ += frame.top_log_probability;
-    const double widening = margin_for_top();
-    beam_margin_ = pruning_.beam_margin + widening;
-    class_threshold_ =
-        std::max(-(pruning_.class_margin + widening), std::numeric_limits<double>::lowest());
-    list_labels(frame);
+    if (pruning_.top > 1) margins_ = margins_widened_by(margin_for_top());
+    labels_.clear();
+    margins_.at_hotword.for_each_label(frame, blank_, [&](Index label) {
+      labels_.push_back({frame.relative(label), std::int32_t(label)});
+    });
     // In most frames only the blank is within the margin. The second such frame in a row changes
     // nothing.
     const bool only_blank = labels_.empty() && frame.relative(blank_) == 0;
     if (std::exchange(after_only_blank_, only_blank) && only_blank) return;
 
-    poll_interrupt(kStepsPerPrefix * std::ssize(beam_));
+    count_steps(kStepsPerPrefix * std::ssize(beam_));
     keep_prefixes(frame);
     extend_prefixes(frame);
     select_beam();
     history_.collect_garbage([&](auto visit) {
-      for (Prefix& prefix : beam_)
-        for (Paths* paths : {&prefix.in_blank, &prefix.in_label, &prefix.all})
-          visit(paths->earlier);
+      for (Hypothesis& hypothesis : beam_)
+        for (Paths* paths : {&hypothesis.in_blank, &hypothesis.in_label, &hypothesis.all})
+          visit(paths->last);
     });
   }
 
   // The best prefix so far, scored as unfinished. There is none if no prefix in the beam may end.
   std::optional<Found> leader() const {
     if (beam_.empty()) return {};
-    const Prefix& best = *std::ranges::max_element(beam_, {}, &Prefix::firm_score);
-    if (!best.may_end() && scorer_.finished(best.state).bonus == kImpossible) return {};
-    return found(best.all, best.state.bonus);
+    const Hypothesis& best =
+        *std::ranges::max_element(beam_, {}, [&](const Hypothesis& x) { return firm_score(x); });
+    const State& state = state_of(best);
+    if (!state.may_end && scorer_.finished(state).bonus == kImpossible) return {};
+    return found(best.all, state.bonus);
   }
 
   // The best `top` texts or fewer, best first, supposing that no more frames come.
@@ -107,15 +99,14 @@ class BeamSearch {
     };
     std::vector<Finished> texts;
     KeyTable places;
-    places.clear(beam_.size());
-    for (const Prefix& prefix : beam_) {
-      const State state = scorer_.finished(prefix.state);
+    for (const Hypothesis& hypothesis : beam_) {
+      const State state = scorer_.finished(state_of(hypothesis));
       if (state.bonus == kImpossible) continue;
       if (const int place = places.find(state.identity); place != KeyTable::kAbsent) {
-        texts[place].add({prefix.all, state.bonus});
+        texts[place].add({hypothesis.all, state.bonus});
       } else {
         places.set(state.identity, int(texts.size()));
-        texts.push_back({prefix.all, state.bonus});
+        texts.push_back({hypothesis.all, state.bonus});
       }
     }
     std::ranges::stable_sort(texts, std::greater{}, &Finished::score);
@@ -131,26 +122,27 @@ class BeamSearch {
  private:
   using State = typename Scorer::State;
 
-  static constexpr Index kStepsPerPrefix = 64;
+  static constexpr Index kStepsPerPrefix = 64, kStepsPerPoll = 1 << 14;
+  static constexpr std::size_t kFew = 48;  // more hypotheses than most frames have
+  static constexpr int kSelected = -1;     // in place of a prefix that has gone on to `beam_`
 
+  // What never changes about a prefix. It is not copied from frame to frame, since it is large.
   struct Prefix {
     State state;
-    std::int32_t label;      // its last, or the blank for the empty prefix
-    bool is_orphan = false;  // its parent has left the beam, and adds no more paths
-    Key key, parent = 0;
+    Key key = 0, parent = 0, recombination_key = 0;  // each includes the last label
+  };
+
+  // A prefix, with its paths through the frames so far.
+  struct Hypothesis {
+    typename Pool<Prefix>::Id prefix;
+    std::int32_t label;             // its last, or the blank for the empty prefix
+    std::int32_t child_label = -1;  // of a child that has already taken its paths in this frame
+    bool is_orphan = false;         // its parent has left the beam, and adds no more paths
+    // Only the hotword margin has let its paths through, so it may only go on along a hotword.
+    bool needs_hotword = false;
     Paths in_blank, in_label, all;  // by their class in the latest frame
     double pruning_score = kImpossible;
 
-    bool may_end() const {
-      if constexpr (requires { state.may_end; }) {
-        return state.may_end;
-      } else {
-        return true;
-      }
-    }
-
-    // The score without the partial reward, or -inf if the text cannot end here.
-    double firm_score() const { return may_end() ? all.total + state.bonus : kImpossible; }
     // The paths that may go on to the label `next`. A repeat of the last label needs a blank first.
     const Paths& before(std::int32_t next) const { return next == label ? in_blank : all; }
   };
@@ -165,10 +157,36 @@ class BeamSearch {
     }
   };
 
+  struct Margins {
+    double beam;
+    ClassMargin usual, at_hotword;
+
+    const ClassMargin& of(const State& state) const {
+      return state.at_hotword ? at_hotword : usual;
+    }
+  };
+
+  const State& state_of(const Hypothesis& hypothesis) const {
+    return prefixes_[hypothesis.prefix].state;
+  }
+
+  // The score without the partial reward. It is -inf if the text cannot end here, or needs a
+  // hotword that may never come.
+  double firm_score(const Hypothesis& hypothesis) const {
+    const State& state = state_of(hypothesis);
+    return state.may_end && !hypothesis.needs_hotword ? hypothesis.all.total + state.bonus
+                                                      : kImpossible;
+  }
+
+  Margins margins_widened_by(double nats) const {
+    return {pruning_.beam_margin + nats, ClassMargin(pruning_.class_margin + nats),
+            ClassMargin(std::max(pruning_.class_margin, pruning_.hotword_margin) + nats)};
+  }
+
   // How much to widen the margins when several results are wanted. They are then measured from the
   // `top`th prefix in place of the best, so that enough prefixes survive.
   double margin_for_top() const {
-    if (pruning_.top == 1 || pruning_.top_margin <= pruning_.beam_margin) return 0;
+    if (pruning_.top_margin <= pruning_.beam_margin) return 0;
     const Index wanted = std::min(pruning_.top, pruning_.width);
     const double spread = std::ssize(beam_) < wanted
                               ? kUnlimited
@@ -176,109 +194,139 @@ class BeamSearch {
     return std::min(spread, pruning_.top_margin - pruning_.beam_margin);
   }
 
-  // Lists the labels within the class margin. Few classes are, so it first tests whole groups of
-  // them, in a loop that compilers vectorise.
-  template <class Real>
-  void list_labels(const Frame<Real>& frame) {
-    constexpr Index kGroup = 32;
-    const Real least =
-        Real(std::max<double>(frame.top + class_threshold_, std::numeric_limits<Real>::lowest()));
-    labels_.clear();
-    for (Index begin = 0; begin < std::ssize(frame.scores); begin += kGroup) {
-      const Index end = std::min(begin + kGroup, Index(frame.scores.size()));
-      int in_reach = 0;
-      for (Index label = begin; label < end; ++label) in_reach += frame.scores[label] >= least;
-      for (auto label = std::int32_t(begin); in_reach > 0 && label < end; ++label) {
-        if (frame.scores[label] < least) continue;
-        --in_reach;
-        if (label != blank_) labels_.push_back({frame.relative(label), label});
-      }
-    }
-  }
-
   // Takes each prefix of the beam through the frame, to the same index in `next_`. Its paths go on
   // by a blank or by repeating its last label, and it gains those of its parent that enter that
   // label.
   template <class Real>
   void keep_prefixes(const Frame<Real>& frame) {
-    places_.clear(beam_.size());
-    for (int place = 0; place < std::ssize(beam_); ++place) places_.set(beam_[place].key, place);
-    next_ = beam_;
+    next_.clear();
     best_firm_score_ = width_threshold_ = kImpossible;
     const double blank = frame.relative(blank_);
-    for (Prefix& prefix : next_) {
-      const int parent = places_.find(prefix.parent);
-      const double score = frame.relative(prefix.label);
-      prefix.is_orphan = parent == KeyTable::kAbsent;
-      prefix.in_blank = blank >= class_threshold_ ? prefix.all.then_blank(blank) : Paths{};
-      const bool repeats = score >= class_threshold_ && !prefix.in_label.empty();
-      prefix.in_label = repeats ? prefix.in_label.then_repeat(frame) : Paths{};
-      if (score >= class_threshold_ && !prefix.is_orphan) {
-        const Paths& before = beam_[parent].before(prefix.label);
-        prefix.in_label.add(before.then_label(score, first_span(frame, prefix.label), history_));
+    for (const Hypothesis& old : beam_) {
+      const ClassMargin& margin = margins_.of(state_of(old));
+      const int place = places_.find(prefixes_[old.prefix].parent);
+      const bool is_orphan = place == KeyTable::kAbsent;
+      bool needs_hotword = would_need_hotword(old, blank);
+      Paths in_label;
+      if (const double score = frame.relative(old.label); margin.admits(score)) {
+        const Span span = first_span(frame, old.label);
+        if (!old.in_label.empty()) {
+          in_label = old.in_label.then_repeat(score, span.probability_sum, history_);
+          needs_hotword &= would_need_hotword(old, score);
+        }
+        if (!is_orphan) {
+          Hypothesis& parent = beam_[place];
+          in_label.add(parent.before(old.label).then_label(score, span, history_));
+          needs_hotword &= would_need_hotword(parent, score);
+          parent.child_label = old.label;
+        }
       }
-      update_scores(prefix);
+      // A hotword's reward also pays for the frames up to the next label.
+      needs_hotword &= !state_of(old).ends_hotword;
+      next_.push_back({.prefix = old.prefix,
+                       .label = old.label,
+                       .is_orphan = is_orphan,
+                       .needs_hotword = needs_hotword});
+      set_paths(next_.back(), margin.admits(blank) ? old.all.then_blank(blank) : Paths{}, in_label);
     }
+  }
+
+  // Whether a hypothesis's paths need a hotword once they have taken a class with this score.
+  bool would_need_hotword(const Hypothesis& hypothesis, double score) const {
+    return hypothesis.needs_hotword || !margins_.usual.admits(score);
   }
 
   // Extends the beam's prefixes by new labels. Labels and prefixes are both tried best first, so
   // each loop can stop at the first that falls below the threshold.
   template <class Real>
   void extend_prefixes(const Frame<Real>& frame) {
-    const auto falls_short = [&](const Prefix& prefix, const Ranked& label) {
-      return prefix.pruning_score + label.score < threshold();
-    };
     update_width_threshold();
-    std::erase_if(labels_, [&](const Ranked& label) { return falls_short(beam_[0], label); });
-    std::make_heap(labels_.begin(), labels_.end());
+    if (labels_.size() > 1) {
+      std::erase_if(labels_, [&](const Ranked& label) { return falls_short(beam_[0], label); });
+      std::make_heap(labels_.begin(), labels_.end());
+    }
     while (!labels_.empty() && !falls_short(beam_[0], labels_[0])) {
       const Ranked label = labels_[0];
       std::pop_heap(labels_.begin(), labels_.end());
       labels_.pop_back();
-      poll_interrupt(std::ssize(beam_));
-      const Span span = first_span(frame, label.number);
-      for (const Prefix& prefix : beam_) {
-        if (falls_short(prefix, label)) break;
-        extend(prefix, label.score, span);
-        // A prefix that ties with the threshold is extended, since the scorer may reward the label,
-        // but only one such prefix. Trying them all would cost width * classes on a frame of equal
-        // scores.
-        if (is_pruned(prefix.pruning_score + label.score)) break;
+      count_steps(std::ssize(beam_));
+      // A language model's tables are mostly out of the cache. This way, the waits overlap.
+      bool has_parent = false;
+      for_each_parent(label, [&](const Hypothesis& parent) CTCX_INLINE {
+        scorer_.prefetch(state_of(parent), label.number);
+        has_parent = true;
+      });
+      if (has_parent) {
+        const Span span = first_span(frame, label.number);
+        for_each_parent(label, [&](const Hypothesis& x) { extend(x, label.score, span); });
       }
       if (next_.size() >= size_at_update_ + pruning_.width / 2) update_width_threshold();
     }
   }
 
-  void extend(const Prefix& parent, double score, const Span& span) {
-    const Paths& before = parent.before(span.label);
-    if (before.empty()) return;
-    const State state = scorer_.after(parent.state, span.label);
-    if (state.bonus == kImpossible) return;
-    const Key key = appended(state.identity, span.label);
-    int place = places_.find(key);
-    if (place == KeyTable::kAbsent) {
-      if (is_pruned(before.total + score + state.bonus + state.partial_reward)) return;
-      places_.set(key, place = int(next_.size()));
-      next_.push_back({.state = state, .label = span.label, .key = key, .parent = parent.key});
-    } else if (next_[place].parent == parent.key) {
-      return;  // `keep_prefixes` has added these paths already
-    }
-    next_[place].in_label.add(before.then_label(score, span, history_));
-    update_scores(next_[place]);
+  bool falls_short(const Hypothesis& parent, const Ranked& label) const {
+    return parent.pruning_score + label.score < threshold();
   }
 
-  void update_scores(Prefix& prefix) {
-    prefix.all = prefix.in_blank;
-    prefix.all.add(prefix.in_label);
-    prefix.pruning_score = prefix.all.total + prefix.state.bonus + prefix.state.partial_reward;
-    best_firm_score_ = std::max(best_firm_score_, prefix.firm_score());
+  // Visits the hypotheses that are worth extending by the label.
+  template <class Visit>
+  CTCX_INLINE void for_each_parent(const Ranked& label, Visit visit) {
+    for (const Hypothesis& parent : beam_) {
+      if (falls_short(parent, label)) break;
+      const bool has_paths =
+          !parent.before(label.number).empty() && parent.child_label != label.number;
+      if (has_paths && (!would_need_hotword(parent, label.score) ||
+                        scorer_.may_reach_hotword(state_of(parent), label.number)))
+        visit(parent);
+      // A prefix that ties with the threshold is extended, since the scorer may reward the label,
+      // but only one such prefix. Trying them all would cost width * classes on a frame of equal
+      // scores.
+      if (is_pruned(parent.pruning_score + label.score)) break;
+    }
+  }
+
+  void extend(const Hypothesis& parent, double score, const Span& span) {
+    auto& [state, key, parent_key, recombination_key] = prefixes_.spare();
+    state = state_of(parent);
+    scorer_.extend(state, span.label);
+    const bool needs_hotword = would_need_hotword(parent, score) && !state.ends_hotword;
+    if (state.bonus == kImpossible || (needs_hotword && !state.at_hotword)) return;
+    key = appended(state.identity, span.label);
+    parent_key = prefixes_[parent.prefix].key;
+
+    const Paths& before = parent.before(span.label);
+    if (const int place = places_.find(key); place != KeyTable::kAbsent) {
+      Hypothesis& same = next_[place];
+      // `keep_prefixes` has added the paths of the parent that the prefix first came from.
+      if (prefixes_[same.prefix].parent == parent_key) return;
+      same.needs_hotword &= needs_hotword;
+      same.in_label.add(before.then_label(score, span, history_));
+      set_paths(same, same.in_blank, same.in_label);
+    } else if (!is_pruned(before.total + score + state.bonus + state.partial_reward)) {
+      recombination_key = appended(state.recombination_key(), span.label);
+      places_.set(key, int(next_.size()));
+      next_.push_back(
+          {.prefix = prefixes_.keep_spare(), .label = span.label, .needs_hotword = needs_hotword});
+      set_paths(next_.back(), {}, before.then_label(score, span, history_));
+    }
+  }
+
+  CTCX_INLINE void set_paths(Hypothesis& hypothesis, Paths in_blank, Paths in_label) {
+    Paths all = in_blank;
+    all.add(in_label);
+    const State& state = state_of(hypothesis);
+    hypothesis.in_blank = in_blank;
+    hypothesis.in_label = in_label;
+    hypothesis.all = all;
+    hypothesis.pruning_score = all.total + state.bonus + state.partial_reward;
+    best_firm_score_ = std::max(best_firm_score_, firm_score(hypothesis));
   }
 
   // The pruning score that a prefix needs to stay: the higher of what the width and the margin
   // demand. It is never above the best firm score. Partial rewards may come to nothing, so they
   // must not push out the prefix that is best without them.
   double threshold() const {
-    return std::clamp(width_threshold_, best_firm_score_ - beam_margin_, best_firm_score_);
+    return std::clamp(width_threshold_, best_firm_score_ - margins_.beam, best_firm_score_);
   }
 
   // Whether a new prefix with this score stays out. In a full beam, the earlier prefix wins a tie.
@@ -289,7 +337,7 @@ class BeamSearch {
 
   // Histogram pruning: finds the score of the last candidate that fits in the beam's width.
   void update_width_threshold() {
-    poll_interrupt(std::ssize(next_));
+    count_steps(std::ssize(next_));
     size_at_update_ = next_.size();
     if (std::ssize(next_) < pruning_.width) return;
     list_candidates();
@@ -315,32 +363,51 @@ class BeamSearch {
     candidates_.resize(count);
   }
 
+  // Most candidates are still in order from the last frame, which speeds up both kinds of sort.
+  // The library's allocates memory, which would take longer than sorting a few.
+  void sort_candidates() {
+    if (candidates_.size() > kFew) {
+      std::ranges::stable_sort(candidates_, std::greater{}, &Ranked::score);
+      return;
+    }
+    for (std::size_t next = 1; next < candidates_.size(); ++next) {
+      const Ranked candidate = candidates_[next];
+      std::size_t i = next;
+      for (; i > 0 && candidates_[i - 1].score < candidate.score; --i)
+        candidates_[i] = candidates_[i - 1];
+      candidates_[i] = candidate;
+    }
+  }
+
   // Fills the beam with the best candidates. One slot is reserved for the best firm score.
   void select_beam() {
     list_candidates();
-    // Most candidates are still in order from the last frame, which speeds up a merge sort.
-    std::ranges::stable_sort(candidates_, std::greater{}, &Ranked::score);
+    sort_candidates();
     beam_.clear();
-    if (pruning_.recombine) recombined_.clear(candidates_.size());
+    places_.clear();
+    recombined_.clear();
     bool has_best_firm = false;
     for (const Ranked& candidate : candidates_) {
-      const Prefix& prefix = next_[candidate.number];
-      const bool is_best_firm = !has_best_firm && prefix.firm_score() == best_firm_score_;
+      Hypothesis& next = next_[candidate.number];
+      const bool is_best_firm = !has_best_firm && firm_score(next) == best_firm_score_;
       has_best_firm |= is_best_firm;
       if (!is_best_firm && std::ssize(beam_) + !has_best_firm >= pruning_.width) continue;
-      if (pruning_.recombine && is_dominated(prefix) && !is_best_firm) continue;
-      beam_.push_back(prefix);
+      if (pruning_.recombine && is_dominated(next) && !is_best_firm) continue;
+      places_.set(prefixes_[next.prefix].key, int(beam_.size()));
+      beam_.push_back(next);
+      next.prefix = kSelected;
     }
+    for (const Hypothesis& next : next_)
+      if (next.prefix != kSelected) prefixes_.release(next.prefix);
   }
 
   // Recombination, for prefixes that are passed in best first. A prefix is dominated once `top`
   // better ones have its recombination key and last label. That applies only to an orphan: a prefix
   // whose parent is in the beam still gains paths, and may yet overtake the others.
-  bool is_dominated(const Prefix& prefix) {
-    const Key key = appended(prefix.state.recombination_key(), prefix.label);
-    const int better = std::max(recombined_.find(key), 0);
-    recombined_.set(key, better + 1);
-    return prefix.is_orphan && better >= pruning_.top;
+  bool is_dominated(const Hypothesis& hypothesis) {
+    const Key key = prefixes_[hypothesis.prefix].recombination_key + hypothesis.needs_hotword;
+    const int better = recombined_.entry(key, 0)++;
+    return hypothesis.is_orphan && better >= pruning_.top;
   }
 
   template <class Real>
@@ -350,37 +417,32 @@ class BeamSearch {
 
   Found found(const Paths& paths, double bonus) const {
     const double acoustic_score = paths.total + offset_;
-    return {history_.spans(paths.earlier, paths.last), acoustic_score + bonus, acoustic_score};
+    return {history_.spans(paths.last), acoustic_score + bonus, acoustic_score};
+  }
+
+  // A frame can take so little time that a poll in each would show.
+  void count_steps(Index steps) {
+    if ((steps_ += steps) >= kStepsPerPoll) poll_interrupt(std::exchange(steps_, 0));
   }
 
   std::int32_t blank_;
   Pruning pruning_;
+  Margins margins_ = margins_widened_by(0);
   Scorer scorer_;
-  std::vector<Prefix> beam_;  // best first
+  Pool<Prefix> prefixes_{kFew};
+  std::vector<Hypothesis> beam_;  // best first
+  KeyTable places_;               // in `beam_`, and during a frame also in `next_`
   History history_;
   double offset_ = 0;  // the sum of the frames' tops
   bool after_only_blank_ = false;
+  Index steps_ = 0;
 
   // These serve one frame.
-  std::vector<Prefix> next_;
+  std::vector<Hypothesis> next_;
   std::vector<Ranked> labels_, candidates_;
-  KeyTable places_, recombined_;
-  double beam_margin_ = 0, class_threshold_ = 0, best_firm_score_ = 0, width_threshold_ = 0;
+  KeyTable recombined_;
+  double best_firm_score_ = 0, width_threshold_ = 0;
   std::size_t size_at_update_ = 0;
-};
-
-// The scorer of `beam_decode`, which adds nothing to the probability of the labels.
-struct NoScorer {
-  struct State {
-    static constexpr double bonus = 0, partial_reward = 0;
-    Key identity = 0;
-
-    Key recombination_key() const { return 0; }
-  };
-
-  State start() const { return {}; }
-  State after(State state, std::int32_t label) const { return {appended(state.identity, label)}; }
-  State finished(State state) const { return state; }
 };
 
 using LabelSearch = BeamSearch<NoScorer>;

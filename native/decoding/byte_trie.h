@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/portable.h"
 
 namespace ctcx::decoding {
 
@@ -42,6 +43,12 @@ class ByteTrie {
   Node first_child(Node node) const { return first_child_[node]; }
   char last_byte(Node node) const { return bytes_[node]; }
 
+  // Starts to load what `after` will read for this node, and then for one of its children.
+  CTCX_INLINE void prefetch_children(Node node) const {
+    __builtin_prefetch(bytes_.data() + first_child_[node]);
+    __builtin_prefetch(first_child_.data() + first_child_[node]);
+  }
+
   std::string text_of(Node node) const {
     std::string text;
     for (; node != kRoot; node = parent(node)) text += bytes_[node];
@@ -49,9 +56,10 @@ class ByteTrie {
   }
 
   Node after(Node node, char byte) const {
-    for (Node child = first_child_[node]; child < first_child_[node + 1]; ++child)
-      if (bytes_[child] == byte) return child;
-    return kNowhere;
+    const Node first = first_child_[node];
+    const std::string_view children(bytes_.data() + first, first_child_[node + 1] - first);
+    const std::size_t place = children.find(byte);
+    return place == children.npos ? kNowhere : first + Node(place);
   }
 
   Node after(Node node, std::string_view text) const {

@@ -14,7 +14,7 @@ class GeneralScorer {
   struct State {
     Key identity = 0;
     double bonus = 0, partial_reward = 0;
-    bool may_end = true;
+    bool at_hotword = false, ends_hotword = false, may_end = true;
     // A model of tokens keeps its history in `text.history`, which is free: the lexicon then has no
     // model.
     Text::State text;
@@ -30,6 +30,7 @@ class GeneralScorer {
 
   State start() const {
     State state{.text = text_.start()};
+    state.at_hotword = state.text.at_hotword;
     if (const auto& tokens = scoring_.tokens) {
       if (scoring_.sentence_marks) tokens->scores().start_sentence(state.text.history);
       for (const std::int32_t label : scoring_.context_labels)
@@ -39,16 +40,19 @@ class GeneralScorer {
     return state;
   }
 
-  State after(const State& before, std::int32_t label) const {
-    ClosedVocabulary::State vocabulary;
+  void extend(State& state, std::int32_t label) const {
     if (scoring_.closed_vocabulary) {
-      vocabulary = scoring_.closed_vocabulary->after(before.vocabulary, label);
-      if (!vocabulary.is_possible()) return {.bonus = kImpossible};
+      state.vocabulary = scoring_.closed_vocabulary->after(state.vocabulary, label);
+      if (!state.vocabulary.is_possible()) {
+        state.bonus = kImpossible;
+        return;
+      }
     }
-    State state{
-        .text = text_.after(before.text, label), .tokens = before.tokens, .vocabulary = vocabulary};
     Text::State& text = state.text;
+    text_.extend(text, label);
     state.may_end = may_end(state);
+    state.at_hotword = text.at_hotword;
+    state.ends_hotword = text.ends_hotword;
     state.bonus = text.bonus;
     state.partial_reward = text.partial_reward;
     if (const auto& tokens = scoring_.tokens) {
@@ -57,7 +61,14 @@ class GeneralScorer {
       state.bonus += earned + scoring_.lm_weight * tokens->expected(state.tokens, text.history);
     }
     state.identity = appended(text.identity, state.tokens.identity);
-    return state;
+  }
+
+  CTCX_INLINE void prefetch(const State& state, std::int32_t label) const {
+    text_.prefetch(state.text, label);
+  }
+
+  bool may_reach_hotword(const State& state, std::int32_t label) const {
+    return text_.may_reach_hotword(state.text, label);
   }
 
   State finished(State state) const {

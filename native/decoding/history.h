@@ -15,7 +15,6 @@ struct Span {
   std::int32_t label = 0, start = 0, end = 0;
   float probability_sum = 0;  // over those frames
 
-  bool empty() const { return start == end; }
   bool operator==(const Span&) const = default;
 };
 
@@ -24,16 +23,25 @@ class History {
   using Id = Index;
   static constexpr Id kNothing = -1;
 
+  History() { entries_.reserve(kFewEntries); }
+
   Id append(Id earlier, const Span& span) {
-    if (span.empty()) return earlier;
     entries_.push_back({span, earlier});
     return Id(entries_.size()) - 1;
   }
 
-  std::vector<Span> spans(Id earlier, const Span& last) const {
+  // A history like `id` whose last label lasts one frame longer. Other paths may still use `id`.
+  Id lengthen(Id id, float probability) {
+    auto [span, earlier] = entries_[id];
+    ++span.end;
+    span.probability_sum += probability;
+    return append(earlier, span);
+  }
+
+  // The labels up to and including this one.
+  std::vector<Span> spans(Id last) const {
     std::vector<Span> found;
-    if (!last.empty()) found.push_back(last);
-    for (Id id = earlier; id != kNothing; id = entries_[id].earlier)
+    for (Id id = last; id != kNothing; id = entries_[id].earlier)
       found.push_back(entries_[id].span);
     std::ranges::reverse(found);
     return found;
@@ -63,7 +71,7 @@ class History {
   }
 
  private:
-  static constexpr std::size_t kFewEntries = 4096;
+  static constexpr std::size_t kFewEntries = 1024;
 
   struct Entry {
     Span span;

@@ -1,7 +1,6 @@
 // Builds the Aho-Corasick automaton of a list of hotwords.
 #include "decoding/hotwords.h"
 
-#include <cmath>
 #include <unordered_set>
 
 namespace ctcx::decoding {
@@ -9,9 +8,11 @@ namespace ctcx::decoding {
 Hotwords::Hotwords(const Segmenter& segmenter, std::shared_ptr<const Folding> folding,
                    const std::vector<std::string>& phrases, const std::vector<double>& weights)
     : folding_(std::move(folding)) {
+  if (phrases.empty()) throw ValueError("there must be at least one hotword");
   std::vector<std::string> keys;
   for (const std::string& phrase : phrases) keys.push_back(key_of(phrase, segmenter));
   trie_ = ByteTrie({keys.begin(), keys.end()});
+  at_edge_ = trie_.after(ByteTrie::kRoot, kEdge);
   failure_links_.resize(trie_.size());
   infos_.resize(trie_.size());
   std::unordered_set<std::string_view> added;
@@ -46,8 +47,9 @@ std::string Hotwords::key_of(std::string_view phrase, const Segmenter& segmenter
 }
 
 void Hotwords::add(std::string_view key, double weight) {
-  largest_weight_ = std::max(largest_weight_, std::abs(weight));
-  Match node = trie_.after(ByteTrie::kRoot, kEdge);
+  largest_reward_ = std::max(largest_reward_, weight);
+  largest_penalty_ = std::max(largest_penalty_, -weight);
+  Match node = at_edge_;
   int segments = 0;
   for (std::size_t i = 1; i < key.size(); ++i) {
     node = trie_.after(node, key[i]);

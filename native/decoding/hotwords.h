@@ -44,14 +44,15 @@ class Hotwords {
   std::string_view form(const Character& character) const { return (*folding_)(character); }
 
   Match after(Match match, char byte) const {
-    for (;; match = failure_links_[match]) {
+    for (; match != ByteTrie::kRoot; match = failure_links_[match])
       if (const Match next = trie_.after(match, byte); next != ByteTrie::kNowhere) return next;
-      if (match == ByteTrie::kRoot) return match;
-    }
+    return byte == kEdge ? at_edge_ : ByteTrie::kRoot;
   }
 
   const MatchInfo& info(Match match) const { return infos_[match]; }
-  double largest_weight() const { return largest_weight_; }
+  // The largest weight above 0, and the size of the largest below 0.
+  double largest_reward() const { return largest_reward_; }
+  double largest_penalty() const { return largest_penalty_; }
 
  private:
   std::string key_of(std::string_view phrase, const Segmenter& segmenter) const;
@@ -59,9 +60,10 @@ class Hotwords {
 
   std::shared_ptr<const Folding> folding_;
   ByteTrie trie_;
+  Match at_edge_;  // the root's only child, since every phrase starts with an edge
   std::vector<Match> failure_links_;  // for each match, the next shorter one of the same text
   std::vector<MatchInfo> infos_;
-  double largest_weight_ = 0;  // in absolute value
+  double largest_reward_ = 0, largest_penalty_ = 0;
 };
 
 }  // namespace ctcx::decoding

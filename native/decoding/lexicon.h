@@ -39,6 +39,13 @@ class Lexicon {
 
   Letters after(Letters letters, std::string_view more) const { return trie_.after(letters, more); }
 
+  // Starts to load what one more letter will need.
+  CTCX_INLINE void prefetch_after(Letters letters) const {
+    if (letters == nowhere()) return;
+    __builtin_prefetch(entries_.data() + trie_.first_child(letters));
+    trie_.prefetch_children(letters);
+  }
+
   std::string spelling(Letters letters) const { return trie_.text_of(letters); }
 
   bool may_grow(Letters letters) const {

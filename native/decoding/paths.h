@@ -16,37 +16,34 @@ inline double log_add(double a, double b) {
   constexpr double kNegligible = -37;  // the log of a double's precision
   const double larger = std::max(a, b), gap = std::min(a, b) - larger;
   if (!(gap > kNegligible)) return larger;
-  const double ratio = std::exp(gap);
-  return larger + (gap > kNegligible / 2 ? std::log1p(ratio) : ratio);
+  // This is log1p(ratio), in half the time. The second term restores what the sum rounded off.
+  const double ratio = std::exp(gap), sum = 1 + ratio;
+  return larger + (std::log(sum) + (ratio - (sum - 1)));
 }
 
 // `total` is the log of the paths' summed probability. `best` is that of the Viterbi path among
 // them, which is tracked because it gives the labels' times.
 struct Paths {
   double total = kImpossible, best = kImpossible;
-  Span last;  // the best path's latest label
-  History::Id earlier = History::kNothing;
+  History::Id last = History::kNothing;  // the best path's latest label
 
   bool empty() const { return total == kImpossible; }
 
-  void add(const Paths& other) {
-    const double sum = log_add(total, other.total);
-    if (other.best > best) *this = other;
-    total = sum;
+  CTCX_INLINE void add(const Paths& other) {
+    total = log_add(total, other.total);
+    last = other.best > best ? other.last : last;
+    best = std::max(best, other.best);
   }
 
-  Paths then_blank(double score) const { return {total + score, best + score, last, earlier}; }
+  Paths then_blank(double score) const { return {total + score, best + score, last}; }
 
-  template <class Real>
-  Paths then_repeat(const Frame<Real>& frame) const {
-    const double score = frame.relative(last.label);
-    const float sum = last.probability_sum + frame.probability(last.label);
-    return {total + score, best + score, {last.label, last.start, frame.number + 1, sum}, earlier};
+  Paths then_repeat(double score, float probability, History& history) const {
+    return {total + score, best + score, history.lengthen(last, probability)};
   }
 
   // `entered` is the new label's first frame.
   Paths then_label(double score, const Span& entered, History& history) const {
-    return {total + score, best + score, entered, history.append(earlier, last)};
+    return {total + score, best + score, history.append(last, entered)};
   }
 };
 

@@ -74,6 +74,9 @@ class Segmenter {
     // An apostrophe is held back until the next character shows whether it is inside a word.
     bool holds_apostrophe = false;
 
+    // Whether it has read bytes that it has not passed on.
+    bool is_waiting() const { return partial_size > 0 || holds_apostrophe; }
+
     std::uint64_t hash() const {
       return std::uint64_t(std::bit_cast<std::uint32_t>(partial)) << 16 | int(open) << 1 |
              holds_apostrophe;
@@ -89,8 +92,8 @@ class Segmenter {
   // `read` would leave the state as it is.
   bool is_next_letter(const State& state, char byte) const {
     const auto code = std::uint8_t(byte);
-    return spaced_ && state.open == Kind::kLetter && !state.holds_apostrophe &&
-           state.partial_size == 0 && code < 0x80 && kind_of(code) == Kind::kLetter;
+    return spaced_ && state.open == Kind::kLetter && !state.is_waiting() && code < 0x80 &&
+           kind_of(code) == Kind::kLetter;
   }
 
   // Reads one byte, and calls `visit(Character)` for each character whose kind is now certain.

@@ -8,7 +8,7 @@
 
 namespace ctcx::decoding {
 
-// A scorer for BeamSearch. Labels that give the same text have the same identity.
+// A scorer, as scorer.h describes it. Labels that give the same text have the same identity.
 // `Words` is the type of the lexicon, and `ModelState` must be long enough for its model.
 template <class Words, class ModelState>
 class TextScorer {
@@ -26,7 +26,8 @@ class TextScorer {
     // is refunded.
     std::uint32_t charged = 0, exempt = 0;
     Segmenter::State segments;
-    bool in_word = false;
+    bool in_word = false, at_hotword = false, ends_hotword = false;
+    static constexpr bool may_end = true;
 
     Key recombination_key() const {
       const Key key = appended(history.hash() + segments.hash(), words.hash() << 1 | in_word);
@@ -50,11 +51,13 @@ class TextScorer {
       }
     }
     match_hotwords(state, Hotwords::edge(Boundary::kLoose));
+    state.at_hotword = scoring_.hotwords != nullptr;
     return state;
   }
 
-  State after(State state, std::int32_t label) const {
+  void extend(State& state, std::int32_t label) const {
     const Piece& piece = scoring_.alphabet->pieces[label];
+    state.ends_hotword = false;
     if (piece.starts_word) end_word(state);
     for (const char byte : piece.text) {
       if (byte == ' ') {
@@ -70,7 +73,28 @@ class TextScorer {
       settle_early(state);
       add_look_ahead(state);
     }
-    return state;
+  }
+
+  // A label that starts a word has the last one scored. Any other goes on in the lexicon.
+  CTCX_INLINE void prefetch(const State& state, std::int32_t label) const {
+    if constexpr (std::is_same_v<Words, Lexicon>) {
+      if (!lexicon_) return;
+      if (scoring_.alphabet->pieces[label].starts_word) {
+        lexicon_->scores().prefetch(state.history, lexicon_->word(state.words.letters));
+      } else {
+        lexicon_->prefetch_after(state.words.letters);
+      }
+    }
+  }
+
+  // No hotword begins inside a run of letters.
+  bool may_reach_hotword(const State& state, std::int32_t label) const {
+    const Piece& piece = scoring_.alphabet->pieces[label];
+    const auto is_next_letter = [&](char byte) {
+      return scoring_.segmenter->is_next_letter(state.segments, byte);
+    };
+    return state.at_hotword || piece.starts_word || piece.ends_word ||
+           !std::ranges::all_of(piece.text, is_next_letter);
   }
 
   State finished(State state) const {
@@ -124,6 +148,7 @@ class TextScorer {
       const Hotwords::MatchInfo& info = scoring_.hotwords->info(state.match);
       state.exempt |= latest(info.boosted_segments);
       state.earned += info.reward;
+      state.ends_hotword |= info.reward > 0;
       if (const std::uint32_t refunded = state.charged & state.exempt) {
         state.earned += unknown_word_charge_ * std::popcount(refunded);
         state.charged &= ~refunded;
@@ -180,6 +205,8 @@ class TextScorer {
     if (has_pending_word)
       state.bonus += word_score(lexicon_->look_ahead(state.words.letters), is_charged);
     if (!scoring_.hotwords) return;
+    state.at_hotword =
+        state.ends_hotword || state.match != ByteTrie::kRoot || state.segments.is_waiting();
     const Hotwords::MatchInfo& info = scoring_.hotwords->info(state.match);
     const int charges = std::popcount(state.charged & latest(info.segments)) + is_charged;
     state.partial_reward = info.partial_reward > 0

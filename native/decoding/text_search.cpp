@@ -10,10 +10,14 @@ namespace {
 Found nothing() { return {{}, kImpossible, kImpossible}; }
 
 Pruning widened(Pruning pruning, const TextScoring& scoring) {
-  // A hotword can make up for as much as its weight, so the search must look that far.
-  const double reach = scoring.hotwords ? scoring.hotwords->largest_weight() : 0;
-  pruning.class_margin = std::max(pruning.class_margin, reach);
-  pruning.beam_margin = std::max(pruning.beam_margin, reach);
+  // A hotword can make up for as much as its weight, so the search must look that far along it. Any
+  // other word may win over one with a negative weight, so then it must look that far everywhere.
+  if (const auto& hotwords = scoring.hotwords) {
+    pruning.hotword_margin = hotwords->largest_reward();
+    pruning.class_margin = std::max(pruning.class_margin, hotwords->largest_penalty());
+    pruning.beam_margin =
+        std::max({pruning.beam_margin, hotwords->largest_reward(), hotwords->largest_penalty()});
+  }
   // A closed vocabulary may rule out every class near the frame's best, so all must be tried.
   // Speech outside the vocabulary must be misread by some letters, and one such letter can cost as
   // much as the usual beam margin.
@@ -45,7 +49,12 @@ void TextSearch::advance(Rows logits) {
   const cpu::FloatMode mode(cpu::FloatMode::kForKernels);
   FrameReader<float> frames(logits, classes_, frames_);
   const auto read_frames = [&](auto& search) {
-    for (Index t = 0; t < frames.size(); ++t, ++frames_) search.advance(frames[t]);
+    for (Index t = 0; t < frames.size(); ++t, ++frames_) {
+      const Frame<float> frame = frames[t];
+      if (std::ranges::all_of(frame.scores, [](float score) { return score == kImpossible; }))
+        throw ValueError(text("logits must be numbers; got only -inf in frame ", frame.number));
+      search.advance(frame);
+    }
   };
   std::visit(read_frames, search_);
 }

@@ -49,6 +49,12 @@ class WordScores {
     return nats(scored.log10_probability);
   }
 
+  // Starts to load what `advance` will read.
+  template <class History>
+  void prefetch(const History& history, lm::WordId word) const {
+    if (model_) model_->prefetch({history.words.data(), std::size_t(history.length)}, word);
+  }
+
   template <class History>
   void start_sentence(History& history) const {
     if (model_) history = model_->start_state<History>();

@@ -5,6 +5,7 @@
 #include <array>
 #include <span>
 
+#include "base/portable.h"
 #include "lm/entries.h"
 #include "lm/ngram_model.h"
 
@@ -59,6 +60,14 @@ struct HashTables {
     const std::byte* const value = value_in(ngrams[length - 1], key, length + 1);
     if (value) match = {ngram_weights(value, length + 1, order), key};
     return value != nullptr;
+  }
+
+  // GCC drops the call of a function that only prefetches, unless it is inlined.
+  CTCX_INLINE void prefetch(std::span<const WordId> history, WordId word) const {
+    __builtin_prefetch(unigrams + word * sizeof(Weights));
+    Key key = word;
+    for (std::size_t i = 0; i < history.size(); ++i)
+      __builtin_prefetch(ngrams[i].home_of(key = extended(key, history[i])));
   }
 
   // Null if the table lacks the key.

@@ -63,6 +63,12 @@ Scored<StateUpTo<kOrder>> NGramModel::score(const StateUpTo<kOrder>& history, Wo
                     contents_->layout);
 }
 
+void NGramModel::prefetch(std::span<const WordId> history, WordId word) const {
+  // In a trie, each read needs the result of the one before.
+  if (const auto* tables = std::get_if<HashTables>(&contents_->layout))
+    tables->prefetch(history, word);
+}
+
 template Scored<State> NGramModel::score(const State&, WordId) const;
 template Scored<LongState> NGramModel::score(const LongState&, WordId) const;
 

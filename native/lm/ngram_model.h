@@ -83,6 +83,9 @@ class NGramModel {
   template <int kOrder>
   Scored<StateUpTo<kOrder>> score(const StateUpTo<kOrder>& history, WordId word) const;
 
+  // Starts to load what `score` would read, for a history that is given latest word first.
+  void prefetch(std::span<const WordId> history, WordId word) const;
+
  private:
   std::shared_ptr<const Contents> contents_;
   int order_;

@@ -42,7 +42,7 @@ class Beam {
     group_width_ =
         std::max(width_.least, width_.shared / std::max<Index>(std::ssize(live_groups_), 1));
     next_.clear();
-    places_.clear(beam_.size());
+    places_.clear();
     for (const Hypothesis& hypothesis : beam_) repeat(hypothesis, frame);
     for (auto begin = beam_.begin(), end = begin; begin != beam_.end(); begin = end) {
       while (end != beam_.end() && end->state == begin->state) ++end;
@@ -50,7 +50,7 @@ class Beam {
     }
     select();
     history_.collect_garbage([&](auto visit) {
-      for (Hypothesis& hypothesis : beam_) visit(hypothesis.paths.earlier);
+      for (Hypothesis& hypothesis : beam_) visit(hypothesis.paths.last);
     });
   }
 
@@ -61,7 +61,7 @@ class Beam {
   // The paths of each text that matches if the frames end here, best first.
   std::vector<decoding::Paths> matches() {
     std::vector<decoding::Paths> texts;
-    places_.clear(beam_.size());
+    places_.clear();
     for (const Hypothesis& hypothesis : beam_) {
       if (!automaton_.accepts(hypothesis.state)) continue;
       Text text = hypothesis.text;
@@ -79,7 +79,7 @@ class Beam {
   }
 
   Reading reading_of(const decoding::Paths& match) const {
-    return {history_.spans(match.earlier, match.last), match.total};
+    return {history_.spans(match.last), match.total};
   }
 
  private:
@@ -119,8 +119,9 @@ class Beam {
     const double score = frame.relative(hypothesis.label);
     if (!is_kept(hypothesis.paths.total + score, hypothesis.state)) return;
     Hypothesis next = hypothesis;
-    next.paths =
-        next.label == blank_ ? next.paths.then_blank(score) : next.paths.then_repeat(frame);
+    next.paths = next.label == blank_
+                     ? next.paths.then_blank(score)
+                     : next.paths.then_repeat(score, frame.probability(next.label), history_);
     add(next);
   }
 

@@ -22,10 +22,7 @@ struct Arc {
 // Numbers positions in the order in which they are first met.
 class Positions {
  public:
-  Positions() {
-    numbers_.clear(0);
-    state_of({});
-  }
+  Positions() { state_of({}); }
 
   State size() const { return State(positions_.size()); }
   Position operator[](State state) const { return positions_[state]; }
@@ -86,9 +83,8 @@ class LabelAutomaton {
 // The part of a list's automaton that one search visits. A state is the number of its position.
 class LazyListAutomaton {
  public:
-  LazyListAutomaton(const TextList& list, const Writing& writing) : list_(list), writing_(writing) {
-    places_.clear(0);
-  }
+  LazyListAutomaton(const TextList& list, const Writing& writing)
+      : list_(list), writing_(writing) {}
 
   std::span<const Arc> arcs(State state) {
     const decoding::Key key = decoding::appended(0, state);

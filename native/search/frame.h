@@ -23,7 +23,7 @@ struct Frame {
   double relative(Index label) const { return scores[label] - top; }
   double log_probability(Index label) const { return relative(label) + top_log_probability; }
   float probability(Index label) const {
-    return float(std::exp(std::min(log_probability(label), 0.0)));
+    return std::exp(float(std::min(log_probability(label), 0.0)));
   }
 };
 

@@ -224,9 +224,6 @@ class SearchPlan:
         lexicon: Lexicon | UnlistedLexicon | None,
         tokens: TokenModel | None,
         closed_vocabulary: ClosedVocabulary | None,
-        hotwords: Hotwords | None,
-        context: Sequence[bytes],
-        context_labels: Sequence[int],
         lm_weight: float,
         word_bonus: float,
         unknown_word_cost: float,
@@ -234,9 +231,16 @@ class SearchPlan:
         beam_width: int,
         beam_margin: float,
         class_margin: float,
+    ) -> None: ...
+    def for_call(
+        self,
         top: int,
         top_margin: float,
-    ) -> None: ...
+        hotwords: Hotwords | None,
+        context: Sequence[bytes],
+        context_labels: Sequence[int],
+        /,
+    ) -> SearchPlan: ...
     def decode(self, sequences: Sequence[Any], threads: int, /) -> list[list[_Reading]]:
         """A reading has labels, words with their frames and confidences, and the two scores."""
 

@@ -95,3 +95,55 @@ def test_a_thousand_that_are_never_said_change_nothing(decoder, calls):
 def test_errors(keywords, error, message):
     with pytest.raises(error, match=message):
         PLAIN.decode(spoken("a"), **keywords)
+
+
+@pytest.mark.parametrize(
+    ("heard", "text"),
+    [
+        ([*"call", {"x": 0, " ": -8}, *"kathy"], "call kathy"),
+        ([*"kathy", {"x": 0, " ": -8}, *"lee"], "kathy lee"),
+        ([*"ka", {"x": 0, "<pad>": -8}, *"thy"], "kathy"),
+        ([{"x": 0, "<pad>": -8}, *"kathy"], "kathy"),
+        ([*"kathy", {"x": 0, "<pad>": -8}], "kathy"),
+        ([{"c": 0, "k": -8}, *"athy and more"], "kathy and more"),
+    ],
+)
+def test_a_hotword_reaches_unlikely_spaces_and_blanks(heard, text):
+    assert PLAIN.decode(spoken(heard), hotwords=["kathy"])[0].text == text
+
+
+def test_an_unlikely_piece_may_end_a_hotword():
+    alphabet = ctcx.Alphabet(["<pad>", "▁ka", "thy", "▁lee", "s"])
+    logits = spoken(["▁ka", "thy", {"s": 0, "▁lee": -8}, "s"], alphabet)
+    assert ctcx.Decoder(alphabet).decode(logits, hotwords=["kathy"])[0].text == "kathy lees"
+
+
+def test_a_hotword_reaches_an_unlikely_blank_after_its_end(tmp_path):
+    decoder = ctcx.Decoder(LETTERS, model_at(tmp_path, unigrams({"kathys": -1, "lee": -1})))
+    logits = spoken([*"kathy", {"<pad>": 0, " ": -1}, {"s": 0, "<pad>": -6}, *" lee"])
+    assert decoder.decode(logits, hotwords=["kathy"])[0].text == "kathy lee"
+
+
+def test_hotwords_widen_the_search_only_for_themselves(tmp_path):
+    decoder = ctcx.Decoder(LETTERS, model_at(tmp_path, unigrams({"cat": -1})), lm_weight=2)
+    logits = spoken([*"ca", {"x": 0, "t": -7}])
+    assert decoder.replace(class_margin=10).decode(logits)[0].text == "cat"
+    assert decoder.decode(logits, hotwords=["kathy"]) == decoder.decode(logits)
+
+
+def test_a_hotword_that_comes_to_nothing_leaves_a_text(tmp_path):
+    """The model lifts the unlikely "k" above the "x", and the hotword then fails."""
+    lm = model_at(tmp_path, unigrams({"kit": -1}))
+    decoder = ctcx.Decoder(LETTERS, lm, lm_weight=2, beam_width=1, beam_margin=30)
+    logits = spoken([{"x": 0, "k": -7}, *"it"])
+    assert decoder.decode(logits, hotwords=["kathy"])[0].text == "xit"
+
+
+def test_a_list_that_is_changed_in_place_counts_anew():
+    phrases, weights = ["new"], {"new": 1}
+    assert earned("new york", phrases) == 10
+    phrases[0] = "old"
+    assert earned("new york", phrases) == 0
+    assert earned("new york", weights) == 1
+    weights["new"] = 2
+    assert earned("new york", weights) == 2

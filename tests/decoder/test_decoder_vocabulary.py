@@ -105,7 +105,8 @@ def test_a_word_that_the_model_lacks_counts_as_unk_and_pays_nothing_more():
 
 def test_words_as_people_bring_them():
     words = (x for x in ["Café\n", "NEW YORK\r\n", "St.", "\n", "<unk>", "R2D2"])
-    decoder = pickle.loads(pickle.dumps(closed(LETTERS, words)))
+    with pytest.warns(UserWarning, match="r2d2"):
+        decoder = pickle.loads(pickle.dumps(closed(LETTERS, words)))
     assert decoder.decode(spoken("st cafe new york"))[0].text == "st cafe new york"
     assert decoder.decode(spoken("unk"))[0].text == ""
 

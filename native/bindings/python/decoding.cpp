@@ -103,15 +103,34 @@ using AnyLexicon = std::variant<std::shared_ptr<Lexicon>, std::shared_ptr<Unlist
 
 Plan plan_from(std::shared_ptr<Alphabet> alphabet, std::shared_ptr<Segmenter> segmenter,
                const AnyLexicon& lexicon, std::shared_ptr<TokenModel> tokens,
-               std::shared_ptr<ClosedVocabulary> closed_vocabulary,
-               std::shared_ptr<Hotwords> hotwords, Strings context,
-               std::vector<std::int32_t> context_labels, double lm_weight, double word_bonus,
-               double unknown_word_cost, bool sentence_marks, Index beam_width, double beam_margin,
-               double class_margin, Index top, double top_margin) {
-  const auto shared = std::visit([](auto x) { return TextScoring::AnyLexicon(x); }, lexicon);
-  return {{alphabet, segmenter, shared, tokens, closed_vocabulary, hotwords, lm_weight, word_bonus,
-           unknown_word_cost, sentence_marks, std::move(context), std::move(context_labels)},
-          {beam_width, top, beam_margin, class_margin, top_margin, true}};
+               std::shared_ptr<ClosedVocabulary> closed_vocabulary, double lm_weight,
+               double word_bonus, double unknown_word_cost, bool sentence_marks, Index beam_width,
+               double beam_margin, double class_margin) {
+  return {{.alphabet = alphabet,
+           .segmenter = segmenter,
+           .lexicon = std::visit([](auto x) { return TextScoring::AnyLexicon(x); }, lexicon),
+           .tokens = tokens,
+           .closed_vocabulary = closed_vocabulary,
+           .lm_weight = lm_weight,
+           .word_bonus = word_bonus,
+           .unknown_word_cost = unknown_word_cost,
+           .sentence_marks = sentence_marks},
+          {.width = beam_width,
+           .beam_margin = beam_margin,
+           .class_margin = class_margin,
+           .recombine = true}};
+}
+
+// A decoder's plan, with the arguments of one call.
+Plan for_call(Plan plan, Index top, double top_margin,
+              std::optional<std::shared_ptr<Hotwords>> hotwords, Strings context,
+              std::vector<std::int32_t> context_labels) {
+  plan.pruning.top = top;
+  plan.pruning.top_margin = top_margin;
+  plan.scoring.hotwords = hotwords.value_or(nullptr);
+  plan.scoring.context = std::move(context);
+  plan.scoring.context_labels = std::move(context_labels);
+  return plan;
 }
 
 }  // namespace
@@ -138,9 +157,9 @@ void define_decoding(py::module_& module) {
                     const std::vector<double>&>());
   py::class_<Plan>(module, "SearchPlan")
       .def(py::init(&plan_from), "pieces"_a, "segmenter"_a, "lexicon"_a, "tokens"_a,
-           "closed_vocabulary"_a, "hotwords"_a, "context"_a, "context_labels"_a, "lm_weight"_a,
-           "word_bonus"_a, "unknown_word_cost"_a, "sentence_marks"_a, "beam_width"_a,
-           "beam_margin"_a, "class_margin"_a, "top"_a, "top_margin"_a)
+           "closed_vocabulary"_a, "lm_weight"_a, "word_bonus"_a, "unknown_word_cost"_a,
+           "sentence_marks"_a, "beam_width"_a, "beam_margin"_a, "class_margin"_a)
+      .def("for_call", &for_call)
       .def("decode", &decode);
   py::class_<Stream>(module, "SearchStream")
       .def(py::init<const Plan&>())

@@ -1,6 +1,7 @@
 """From logits to text, by a beam search with a language model and hotwords."""
 
 import math
+import operator
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
@@ -9,16 +10,21 @@ from ctcx._api.host import thread_count
 from ctcx._text.alphabet import Alphabet, orthography_of
 from ctcx._text.error_rate import checked_texts, error_rate
 from ctcx._text.hotwords import HotwordCompiler, HotwordList
-from ctcx._text.hypothesis import hypothesis_from
+from ctcx._text.hypothesis import hypotheses_from
 from ctcx._text.language import Language
 from ctcx._text.lexicon import strings
 from ctcx._text.lm_unit import Unit
+from ctcx._text.logits import refuse_probabilities
 from ctcx._text.matching import segmenter_of
 from ctcx._text.ngram_model import NGramModel
 from ctcx._text.sequences import sequences_of
 from ctcx._text.settings import as_count, as_margin, checked_settings
 from ctcx._text.stream import DecoderStream
 from ctcx._text.tuning import Weights, best_weights
+
+# `top`, `hotwords`, `hotword_weight`, `context` and `top_margin`, as a plain plan has them. A call
+# that leaves them all out is spared their checks, which would take a tenth of a short search.
+_DEFAULTS = 1, (), 10.0, "", math.inf
 
 
 class Decoder:
@@ -69,7 +75,8 @@ class Decoder:
         beam_margin: Hypotheses this far below the best are dropped.
         class_margin: Classes this far below their frame's best are not tried. Both margins widen by
             themselves where that is needed to find `top` texts, to reach a hotword, or to keep to a
-            closed vocabulary.
+            closed vocabulary. For a hotword with a positive weight, this margin widens only for the
+            hypotheses that are spelling it.
 
     Raises:
         ValueError: If the alphabet can spell none of the words of `lm` or of `vocabulary`, or those
@@ -109,7 +116,7 @@ class Decoder:
         )
         self._segmenter = segmenter_of(self._orthography)
         self._language = Language(alphabet, self._segmenter, lm, lm_unit, self._vocabulary)
-        self._language.prepare(self._settings["unknown_word_cost"])
+        self._prepare()
         self._compile_hotwords = HotwordCompiler(self._orthography, self._segmenter)
 
     @property
@@ -141,7 +148,7 @@ class Decoder:
         """
         other = object.__new__(type(self))
         vars(other).update(vars(self), _settings=self._settings | checked_settings(**settings))
-        other._language.prepare(other._settings["unknown_word_cost"])
+        other._prepare()
         return other
 
     def decode(
@@ -192,11 +199,15 @@ class Decoder:
                 cannot spell, such as one with a digit that it lacks.
         """
         plan = self._plan(top, hotwords, hotword_weight, context, top_margin)
-        sequences, is_batch = sequences_of(logits, input_lengths, self._alphabet, time_major)
-        batch = [
-            [hypothesis_from(reading, self._orthography.space) for reading in readings]
-            for readings in plan.decode(sequences, thread_count() if is_batch else 1)
-        ]
+        # The search meets every score anyway, so only a fault is worth another pass, to name it.
+        arguments = logits, input_lengths, self._alphabet, time_major
+        sequences, is_batch = sequences_of(*arguments, check=refuse_probabilities)
+        try:
+            found = plan.decode(sequences, thread_count() if is_batch else 1)
+        except ValueError:
+            sequences_of(*arguments)
+            raise
+        batch = [hypotheses_from(readings, self._orthography.space) for readings in found]
         return batch if is_batch else batch[0]
 
     def stream(
@@ -280,6 +291,12 @@ class Decoder:
             return reference
         return self._orthography.space.join(self._orthography.reduce(reference))
 
+    def _prepare(self) -> None:
+        """Does what depends only on the settings, which would slow down every short search."""
+        self._language.prepare(self._settings["unknown_word_cost"])
+        keywords = self._language.search_keywords(self._settings)
+        self._plain_plan = _core.SearchPlan(self._orthography.native, self._segmenter, **keywords)
+
     def _plan(
         self,
         top: int,
@@ -288,14 +305,14 @@ class Decoder:
         context: str | Iterable[str],
         top_margin: float,
     ) -> _core.SearchPlan:
+        if all(map(operator.is_, (top, hotwords, hotword_weight, context, top_margin), _DEFAULTS)):
+            return self._plain_plan
         top, width = as_count("top", top), self._settings["beam_width"]
         if top > width:
             raise ValueError(f"top must be at most beam_width, which is {width}; got {top}")
-        return _core.SearchPlan(
-            self._orthography.native,
-            self._segmenter,
-            hotwords=self._compile_hotwords(hotwords, hotword_weight),
-            top=top,
-            top_margin=as_margin("top_margin", top_margin),
-            **self._language.search_keywords(self._settings, context),
+        return self._plain_plan.for_call(
+            top,
+            as_margin("top_margin", top_margin),
+            self._compile_hotwords(hotwords, hotword_weight),
+            *self._language.spelled_context(self._settings, context),
         )

@@ -23,13 +23,24 @@ class HotwordCompiler:
     def __init__(self, orthography: Orthography, segmenter: _core.Segmenter) -> None:
         self._orthography, self._segmenter = orthography, segmenter
         self._compiled = functools.lru_cache(16)(self._compile)
+        self._latest: tuple[HotwordList, float, _core.Hotwords | None] = None, 0, None
 
     def __call__(self, hotwords: HotwordList, weight: Any) -> _core.Hotwords | None:
-        weights: float | tuple[float, ...] = as_weight("hotword_weight", weight)
+        weight = as_weight("hotword_weight", weight)
+        # Even checking and hashing a long list would take as long as a short search.
+        latest, latest_weight, compiled = self._latest
+        if type(hotwords) is type(latest) and weight == latest_weight and hotwords == latest:
+            return compiled
         phrases = strings("hotwords", () if hotwords is None else hotwords)
         if isinstance(hotwords, Mapping):
             weights = tuple(as_weight("a hotword's weight", x) for x in hotwords.values())
-        return self._compiled(phrases, weights) if phrases else None
+            latest = dict(zip(phrases, weights, strict=True))
+            compiled = self._compiled(phrases, weights)
+        else:
+            latest = list(phrases) if isinstance(hotwords, list) else phrases
+            compiled = self._compiled(phrases, weight) if phrases else None
+        self._latest = latest, weight, compiled
+        return compiled
 
     @functools.cached_property
     def _folding(self) -> _core.Folding:

@@ -1,9 +1,12 @@
 """The hypotheses that a decoder returns, and how they are made from the core's tuples."""
 
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from ctcx._text.word import Word
+
+_FoundWord = tuple[str, int, int, float]
 
 
 class Hypothesis(NamedTuple):
@@ -29,13 +32,15 @@ class Hypothesis(NamedTuple):
 Hypothesis.__module__ = "ctcx"  # so that pickles hold the public name
 
 
-def words_from(found: Iterable[tuple[str, int, int, float]]) -> list[Word]:
-    return list(map(Word._make, found))
+def words_from(found: Iterable[_FoundWord]) -> list[Word]:
+    # `Word._make` does the same, but takes three times as long.
+    return list(map(tuple.__new__, itertools.repeat(Word), found))
 
 
-def hypothesis_from(
-    reading: tuple[list[int], list[tuple[str, int, int, float]], float, float], space: str
-) -> Hypothesis:
-    labels, found, score, acoustic_score = reading
-    words = words_from(found)
-    return Hypothesis(space.join([x.text for x in words]), labels, words, score, acoustic_score)
+def hypotheses_from(
+    readings: Iterable[tuple[list[int], list[_FoundWord], float, float]], space: str
+) -> list[Hypothesis]:
+    return [
+        Hypothesis(space.join([x[0] for x in words]), labels, words_from(words), score, acoustic)
+        for labels, words, score, acoustic in readings
+    ]

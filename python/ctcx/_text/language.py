@@ -39,23 +39,31 @@ class Language:
         if lacks_all and unknown_word_cost < math.inf:
             raise ValueError(f"vocabulary has no word that {self._lm!r} knows")
 
-    def search_keywords(
-        self, settings: dict[str, Any], context: str | Iterable[str]
-    ) -> dict[str, Any]:
+    def search_keywords(self, settings: dict[str, Any]) -> dict[str, Any]:
         """The keywords for `_core.SearchPlan`, which include the settings."""
         closed, lexicon = self._tables(settings["unknown_word_cost"])
-        words = context_words(self._orthography, context)
         # A model of tokens can score any word.
         has_unknown_words = closed is None and (self._tokens is None or self._words is not None)
         return settings | {
             "lexicon": None if lexicon is None else lexicon.native,
             "tokens": self._tokens,
             "closed_vocabulary": closed,
-            "context": [] if lexicon is None else list(map(lexicon.spelled, words)),
-            "context_labels": [] if self._tokens is None else self._labels(words),
             "word_bonus": 0.0 if self._lm is None else settings["word_bonus"],
             "unknown_word_cost": settings["unknown_word_cost"] if has_unknown_words else 0.0,
         }
+
+    def spelled_context(
+        self, settings: dict[str, Any], context: str | Iterable[str]
+    ) -> tuple[list[bytes], list[int]]:
+        """The context as the lexicon spells it, and as labels for a model of tokens."""
+        if isinstance(context, str) and not context:
+            return [], []
+        _, lexicon = self._tables(settings["unknown_word_cost"])
+        words = context_words(self._orthography, context)
+        return (
+            [] if lexicon is None else list(map(lexicon.spelled, words)),
+            [] if self._tokens is None else self._labels(words),
+        )
 
     def _tables(
         self, unknown_word_cost: float

@@ -34,7 +34,14 @@ def check_scores(logits: NDArray[np.float32], name: str) -> None:
         fault = "-inf for every class" if best[frame] < 0 else best[frame]
         advice = ". If it is padding, cut it off" if best[frame] < 0 else ""
         raise ValueError(f"{name} must be numbers; got {fault} in frame {frame}{advice}")
-    if least >= 0 and most <= 1 and np.abs(logits.sum(axis=1) - 1).max() < _ROUNDING_OF_A_SUM:
+    refuse_probabilities(logits, name)
+
+
+def refuse_probabilities(logits: NDArray[np.float32], name: str) -> None:
+    """The part of `check_scores` that a search cannot do. It seldom reads more than one score."""
+    if not (logits.size and 0 <= logits.item(0) <= 1 and logits.min() >= 0 and logits.max() <= 1):
+        return
+    if np.abs(logits.sum(axis=1) - 1).max() < _ROUNDING_OF_A_SUM:
         raise ValueError(
             f"{name} must be logits or log-probabilities; got probabilities, since every frame "
             "adds up to 1. Take their log first"

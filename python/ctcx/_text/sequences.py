@@ -1,5 +1,6 @@
 """Cuts a batch of logits into its sequences, and takes their padding off."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,27 @@ from ctcx._text.alphabet import Alphabet
 from ctcx._text.logits import check_scores, check_shape
 
 _MOST_ROWS_AT_ONCE = 1024
+_Check = Callable[[NDArray[np.float32], str], None]
 
 
 def sequence_of(logits: Any, alphabet: Alphabet, name: str = "logits") -> NDArray[np.float32]:
     """One sequence's checked frames, [T, V], without the padding at its end."""
-    return _counted_frames(host_logits(logits), alphabet, name)
+    return _counted_frames(host_logits(logits), alphabet, name, check_scores)
 
 
 def sequences_of(
-    logits: Any, input_lengths: Any, alphabet: Alphabet, time_major: bool
+    logits: Any,
+    input_lengths: Any,
+    alphabet: Alphabet,
+    time_major: bool,
+    check: _Check = check_scores,
 ) -> tuple[list[NDArray[np.float32]], bool]:
     """What `sequence_of` gives for each sequence, and whether they came as a batch."""
     arrays, is_batch = split_batch(logits, input_lengths, time_major)
-    return [
-        _counted_frames(array, alphabet, f"the logits of sequence {b}" if is_batch else "logits")
-        for b, array in enumerate(arrays)
-    ], is_batch
+    for b, array in enumerate(arrays):
+        name = f"the logits of sequence {b}" if is_batch else "logits"
+        arrays[b] = _counted_frames(array, alphabet, name, check)
+    return arrays, is_batch
 
 
 def split_batch(
@@ -55,13 +61,14 @@ def split_batch(
 
 
 def _counted_frames(
-    logits: NDArray[np.float32], alphabet: Alphabet, name: str
+    logits: NDArray[np.float32], alphabet: Alphabet, name: str, check: _Check
 ) -> NDArray[np.float32]:
     check_shape(logits, alphabet, name)
     # This spares nearly every sequence the search for padding, which would slow short ones down.
-    if len(logits) and logits[-1, alphabet.blank] == logits[-1, alphabet.blank - 1]:
+    blank = alphabet.blank
+    if len(logits) and logits.item(-1, blank) == logits.item(-1, blank - 1):
         logits = logits[: _unpadded_length(logits)]
-    check_scores(logits, name)
+    check(logits, name)
     return logits
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ctcx import _core
 from ctcx._api.host import host_logits
 from ctcx._text.alphabet import Alphabet
-from ctcx._text.hypothesis import Hypothesis, hypothesis_from, words_from
+from ctcx._text.hypothesis import Hypothesis, hypotheses_from, words_from
 from ctcx._text.sequences import sequence_of
 from ctcx._text.word import Word
 
@@ -66,7 +66,7 @@ class DecoderStream:
         with self._lock:
             self._check_open()
             self._ended = "has finished"
-            return [hypothesis_from(reading, self._space) for reading in self._search.finish()]
+            return hypotheses_from(self._search.finish(), self._space)
 
     def __reduce__(self) -> Any:
         raise TypeError("a stream cannot be pickled or copied, though its decoder can")
