@@ -12,8 +12,8 @@ TENSORFLOW_XLA_LIBRARY: str | None = "libtensorflow_cc.*"
 if sys.platform == "win32":
     TENSORFLOW_C_API_LIBRARY, TENSORFLOW_XLA_LIBRARY = "python/_pywrap_tensorflow_common.dll", None
 
-# From this size in bytes, malloc often takes a block from the system anew, and gives it back.
-SMALLEST_FRESH_BLOCK = 2**19 if sys.platform == "win32" else 2**21
+# From this size in bytes, malloc takes a block from the system each time, and gives it back.
+SMALLEST_FRESH_BLOCK = 2**19 if sys.platform == "win32" else 2**23
 
 
 def call_in_forked_children(function: Callable[[], object]) -> None:
