@@ -53,8 +53,8 @@ struct Gradient {
   }
 };
 
-// Three requests together, where the weights are known from the start. A back end may then spare
-// itself the second pass over the logits.
+// The forward phase, any reduction and the gradient, where the weights are known from the start. A
+// back end may then spare itself the second pass over the logits.
 struct LossAndGradient {
   Forward forward;
   std::optional<Reduce> reduce;

@@ -41,7 +41,7 @@ def test_at_each_width_of_a_row(classes, labels, dtype):
     assert_one_call_equals_two(odd_batch(75, classes, labels, dtype), 0.3)
 
 
-# Over 2^22 scores with few labels, so that the rows stream. Most start within a line of the cache.
+# Over 2^22 scores, so that rows with few labels stream. Most start within a line of the cache.
 @pytest.mark.parametrize(
     ("classes", "dtype", "weight", "time_major"),
     [
@@ -49,12 +49,15 @@ def test_at_each_width_of_a_row(classes, labels, dtype):
         (2049, np.float32, 0.3, True),
         (4096, np.float32, 1, False),
         (4099, np.float64, 0.3, False),
+        (2047, np.float32, -1, False),
+        (2047, np.float32, np.inf, False),
         (4099, np.float32, -1, False),
         (4099, np.float32, np.inf, False),
     ],
 )
-def test_where_the_rows_stream(classes, dtype, weight, time_major):
-    logits, *targets = odd_batch(2**19 // classes + 1, classes, 12, dtype)
+@pytest.mark.parametrize("labels", [12, 40])
+def test_past_the_cache(classes, labels, dtype, weight, time_major):
+    logits, *targets = odd_batch(2**19 // classes + 1, classes, labels, dtype)
     logits = logits.swapaxes(0, 1).copy() if time_major else logits
     assert_one_call_equals_two((logits, *targets), weight, time_major=time_major)
 

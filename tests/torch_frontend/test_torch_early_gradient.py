@@ -4,6 +4,7 @@ import weakref
 
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 import ctcx
 from ctcx import _core
@@ -93,3 +94,16 @@ def test_a_loss_that_is_kept_holds_no_gradient_after_its_backward_pass(create_gr
     early = weakref.ref(loss.grad_fn.early.gradient)
     torch.autograd.grad(loss, batch[0], create_graph=create_graph)
     assert early() is None
+
+
+def test_checkpointing_makes_no_gradient_early(calls):
+    for _ in range(2):
+        checkpoint(total, *make_batch(), use_reentrant=False).backward()
+    assert set(calls) == {"reduced_forward", "reduced_gradient"}
+
+
+def test_a_weight_of_float64_may_be_too_large_for_the_next_loss():
+    expected = gradient_for(1, make_batch())
+    for _ in range(2):
+        gradient_for(1e60, make_batch(dtype=torch.float64))
+    assert_same(gradient_for(1, make_batch()), expected)

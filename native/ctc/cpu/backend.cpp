@@ -213,10 +213,10 @@ void execute(const Gradient& op, const Context& context) {
 // Whether each sequence's thread should write its gradient too. It should not if the rows are short
 // and lie between those of other sequences, since threads would then share lines of the cache.
 bool goes_by_sequence(const LossAndGradient& op, int threads) {
-  constexpr Index kLongRow = 256;
+  constexpr Index kFewestInterleaved = 256;  // classes
   const Tensor& out = op.gradient.out;
   const bool interleaved = std::abs(out.strides[0]) < std::abs(out.strides[1]);
-  return !out.empty() && !(interleaved && out.shape[2] < kLongRow) &&
+  return !out.empty() && !(interleaved && out.shape[2] < kFewestInterleaved) &&
          !finds_rows_first(op.forward.problem.sizes, threads);
 }
 

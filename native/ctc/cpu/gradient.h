@@ -82,7 +82,8 @@ class GradientRows {
   }
 
   // Writes the rows from `begin` up to `end`, or up to the first frame that is unused or poisoned,
-  // and returns where it stopped. `padded` is the number of classes, but at least W.
+  // and returns where it stopped. `padded` is the number of classes, but at least W. With
+  // `kHasExps`, the result's own rows take the place of the logits.
   template <bool kHasExps>
   CTCX_SHARED Index write_short_rows(const Owner owner, Index begin, Index end,
                                      Index padded) const {

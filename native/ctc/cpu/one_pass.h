@@ -15,8 +15,8 @@ namespace ctcx::cpu::CTCX_ISA {
 
 enum class OnePass {
   kNo,
-  // The exponentials are left in the result, and gradient.h finishes the rows after the lattice,
-  // while they are still in the cache.
+  // The exponentials are left in the result, and gradient.h finishes the rows after the lattice.
+  // Unless the sequence is very long, they are then still in the cache.
   kKeepsExps,
   // Each row of the softmax is streamed to memory, and the posteriors are subtracted there.
   kStreams,
@@ -29,7 +29,7 @@ class OnePassGradient {
       : op_(op),
         classes_(op.out.shape[2]),
         columns_(op.saved.shape[2] - kSavedPrefix),
-        pending_(arena.take<Real>(std::min(classes_, kLongestStreamed))),
+        pending_(arena.take<Real>(is_half() ? 0 : std::min(classes_, kLongestStreamed))),
         with_mass_(arena.take<Place>(columns_)) {}
 
   // Starts on sequence b, and says how much of its gradient will be made.
@@ -100,7 +100,7 @@ class OnePassGradient {
 
  private:
   using V = Vector<Real>;
-  static constexpr Index W = kWidth<V>, kLine = kLineBytes / sizeof(Real);
+  static constexpr Index W = kWidth<V>;
   // A streamed line must be fetched again if it has a posterior. So rows stream only if at most one
   // line in this many can have one, and only if a row fits the second-level cache.
   static constexpr Index kLinesPerColumn = 4, kLongestStreamed = 1 << 17;
@@ -117,16 +117,20 @@ class OnePassGradient {
     std::int32_t in_table, in_row;
   };
 
+  bool is_half() const { return bytes_of(op_.out.dtype) < Index{sizeof(Real)}; }
+
   OnePass choose_route() const {
-    // The lattice must still be able to read the logits, and a half type may be rounded only once.
-    const bool possible = op_.softmax && classes_ > kFewClasses &&
-                          op_.out.data != op_.logits.data && is_plain<Real>(op_.logits) &&
-                          is_plain<Real>(op_.out);
-    if (!possible) return OnePass::kNo;
-    // Skipping a posterior of 0 changes no bit, as long as the weight is positive and finite.
-    const bool streams =
-        is_past_the_cache(op_.out) && kChunk / 2 < classes_ && classes_ <= kLongestStreamed &&
-        columns_ * kLine * kLinesPerColumn <= classes_ && 0 < weight_ && weight_ < kInfinity<Real>;
+    // A half type may be rounded only once, and the lattice must still be able to read the logits.
+    const bool has_room = is_plain<Real>(op_.out) && op_.out.data != op_.logits.data;
+    // gradient.h may subtract weight * 0 where these routes subtract nothing. That changes no bit
+    // as long as the weight is positive and finite.
+    const bool same_bits = 0 < weight_ && weight_ < kInfinity<Real>;
+    const bool pays = op_.softmax && classes_ > kFewClasses && is_plain<Real>(op_.logits);
+    if (!has_room || !same_bits || !pays) return OnePass::kNo;
+
+    const bool streams = is_past_the_cache(op_.out) && kChunk / 2 < classes_ &&
+                         classes_ <= kLongestStreamed &&
+                         columns_ * kLinesPerColumn * kLine<Real> <= classes_;
     return streams ? OnePass::kStreams : classes_ <= kChunk ? OnePass::kKeepsExps : OnePass::kNo;
   }
 

@@ -17,15 +17,15 @@ CTCX_SHARED void prefetch_past(const void* place) {
 // the cache first.
 inline bool is_past_the_cache(const Tensor& out) { return out.count() >= 4 << 20; }
 
-// Only whole lines of the cache are streamed. This gives the places at which a row's whole lines
-// begin and end.
-inline constexpr Index kLineBytes = 64;
+// How many numbers fill a line of the cache.
+template <class Real>
+inline constexpr Index kLine = 64 / sizeof(Real);
 
+// Only whole lines are streamed. This gives the places at which a row's whole lines begin and end.
 template <class Real>
 CTCX_SHARED std::pair<Index, Index> whole_lines(const Real* row, Index count) {
-  constexpr Index kLine = kLineBytes / sizeof(Real);
-  const Index first = Index(-std::uintptr_t(row) % kLineBytes / sizeof(Real));
-  return {first, first + (count - first) / kLine * kLine};
+  const Index first = Index(-std::uintptr_t(row) / sizeof(Real) % kLine<Real>);
+  return {first, first + (count - first) / kLine<Real> * kLine<Real>};
 }
 
 // Fills `count` numbers, at least W, by storing `vector_at(i)` at out + i. The last vector may

@@ -166,7 +166,8 @@ class Selection {
     const Index columns = columns_;
     for_squares<V>(tile, [&](int t, Index column) CTCX_INLINE {
       V square[W];
-      // The lanes past the last frame stand for that frame too, so its own lane is stored last.
+      // In a short tile, the spare lanes are stored to the last frame's row. The lanes go from the
+      // highest down, so that the right values overwrite those.
       if (columns >= W) {
 #pragma GCC unroll 16
         for (int i = 0; i < W; ++i) square[i] = table[column + i][t / W];

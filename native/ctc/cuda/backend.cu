@@ -15,7 +15,6 @@ namespace ctcx::cuda {
 
 // On a GPU these are separate launches, of which only the first takes any of the workspace.
 inline void execute(const LossAndGradient& op, Arena& arena, cudaStream_t stream) {
-  if (arena.only_counts()) return execute(op.forward, arena, stream);
   op.for_each_step([&](const auto& step) { execute(step, arena, stream); });
 }
 
@@ -23,7 +22,9 @@ Index workspace_bytes(const Request& request) {
   return std::visit(
       [](const auto& op) -> Index {
         using Op = std::decay_t<decltype(op)>;
-        if constexpr (Arena arena; kUsesLattice<Op> || std::is_same_v<Op, HeadColumns>) {
+        if constexpr (std::is_same_v<Op, LossAndGradient>) {
+          return workspace_bytes(op.forward);
+        } else if constexpr (Arena arena; kUsesLattice<Op> || std::is_same_v<Op, HeadColumns>) {
           execute(op, arena, nullptr);
           return arena.bytes();
         }

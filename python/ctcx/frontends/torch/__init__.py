@@ -29,8 +29,9 @@ pairs, such as `func.grad` around `checkpoint` or around a compiled function.
 On the CPU, an eager loss makes its gradient in the forward pass, which spares a second pass over
 the logits. It assumes the upstream weight of the last two backward passes, or at first 1. If the
 weight turns out to be another, the backward pass makes the gradient as usual, and the result has
-the same bits. While the weight keeps changing, or differs within a batch, no gradient is made
-early. At most one is made for each backward pass, and the loss holds it until then.
+the same bits. No gradient is made early while the weight keeps changing or differs within a batch,
+or under `utils.checkpoint` and other saved-tensor hooks. At most one is made for each backward
+pass, and the loss holds it until then.
 
 ## Writing in place
 

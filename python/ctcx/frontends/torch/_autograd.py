@@ -30,7 +30,7 @@ from ctcx.frontends._shared.derivatives import cotangents, no_third_derivative
 from ctcx.frontends.torch import _private
 from ctcx.frontends.torch._arithmetic import MATH
 from ctcx.frontends.torch._early_gradient import FORECAST, EarlyGradient
-from ctcx.frontends.torch._memory import TorchMemory, empty_like, run_now
+from ctcx.frontends.torch._memory import TorchMemory, empty_like, loss_dtype, run_now
 from ctcx.frontends.torch._ops import LIBRARY, OPS, dispatched, kernel_of
 from ctcx.frontends.torch._private import untraced
 from ctcx.frontends.torch._schemas import split
@@ -167,16 +167,20 @@ def eager_loss(operation: Operation, inputs: Inputs, options: Options) -> Sequen
     if not (inputs[0].requires_grad and torch.is_grad_enabled()):
         return run_now(operation, inputs, options)
     logits, reduced, early = inputs[0], operation is not LOSS, None
-    weight = FORECAST.take() if logits.is_cpu else None
+    # Hooks such as checkpointing's are meant to save memory, which an early gradient would undo.
+    foresees = logits.is_cpu and not _private.has_saved_tensor_hooks()
+    weight = FORECAST.take() if foresees else None
     if weight is None:
-        losses, second, saved = run_now(REDUCED_FORWARD if reduced else FORWARD, inputs, options)
+        results = run_now(REDUCED_FORWARD if reduced else FORWARD, inputs, options)
     else:
-        real = torch.float64 if logits.dtype is torch.float64 else torch.float32
-        weighted = *inputs, torch.scalar_tensor(weight, dtype=real, device=logits.device)
+        upstream = torch.tensor(weight, dtype=loss_dtype(logits), device=logits.device)
         operation = REDUCED_FORWARD_AND_GRADIENT if reduced else FORWARD_AND_GRADIENT
-        losses, second, saved, gradient = run_now(operation, weighted, options)
+        *results, gradient = run_now(operation, (*inputs, upstream), options)
         early = EarlyGradient(weight, gradient)
-    # The second result is the divisors of a reduced loss, and otherwise the label lengths.
-    call = losses, saved, second if reduced else None, inputs[1].shape, options, early
-    losses = _CTCLoss.apply(logits, call)
-    return (losses,) if reduced else (losses, second)
+
+    if reduced:
+        loss, divisors, saved = results
+        return (_CTCLoss.apply(logits, (loss, saved, divisors, inputs[1].shape, options, early)),)
+    losses, label_lengths, saved = results
+    call = losses, saved, None, inputs[1].shape, options, early
+    return _CTCLoss.apply(logits, call), label_lengths

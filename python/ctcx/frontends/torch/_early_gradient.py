@@ -1,9 +1,9 @@
 """Lets an eager loss on the CPU make its gradient in the forward pass.
 
 That spares a second pass over the logits, but it needs the upstream weight, which autograd brings
-only later. A training loop brings the same one at every step, most often 1, so the last one serves
-as a forecast. A gradient that was made for another weight is dropped, and so the forecast can
-change the time that a step takes, but never its result.
+only later. A training loop brings the same one at every step, most often 1, so a weight that
+has come twice in a row serves as a forecast. A gradient that was made for another weight is
+dropped, so the forecast can change the time that a step takes, but never its result.
 """
 
 from typing import NamedTuple

@@ -28,6 +28,10 @@ def empty_like(tensor: Tensor) -> Tensor:
     return tensor.new_empty(0).set_(storage, 0, tensor.shape, strides)
 
 
+def loss_dtype(logits: Tensor) -> torch.dtype:
+    return torch.float64 if logits.dtype is torch.float64 else torch.float32
+
+
 def device_of(operation: Operation, inputs: Inputs) -> torch.device:
     """The logits pick the device. Where there are none, any tensor off the host does."""
     if operation.inputs[0].element == "logits":
@@ -72,10 +76,8 @@ class TorchMemory(Memory):
         """The same from torch's own allocator, which a trace can follow."""
         if result.element == "logits":
             return torch.empty_like(first_input)
-        if result.element != "real":
-            dtype = getattr(torch, result.element)
-        else:
-            dtype = torch.float64 if first_input.dtype is torch.float64 else torch.float32
+        real = result.element == "real"
+        dtype = loss_dtype(first_input) if real else getattr(torch, result.element)
         # torch reads sizes quickest one by one, and needs a tuple for none.
         return torch.empty(*result.shape or ((),), dtype=dtype, device=self.device)
 

@@ -115,6 +115,14 @@ is_mapped: Callable[[Tensor], bool] = find("torch._C._functorch:is_batchedtensor
     lambda tensor: False
 )
 
+_top_hooks = find("torch._C._autograd:_top_saved_tensors_default_hooks")
+
+
+def has_saved_tensor_hooks() -> bool:
+    """Without the private name, there may always be some."""
+    return _top_hooks is None or _top_hooks(True) is not None
+
+
 # The public function imports the whole compiler at once. The private one waits for its first call.
 hidden_from_compiler = find("torch:_disable_dynamo") or torch.compiler.disable
 
