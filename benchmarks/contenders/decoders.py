@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import ctcx
+import prompts
 from ctcx.compat import pyctcdecode as drop_in
 
 Read = Callable[[NDArray[np.float32]], str]  # from log-probabilities, with the blank first
@@ -26,9 +27,15 @@ def greedy(tokens: list[str]) -> Read:
     return lambda scores: _text(tokens, ctcx.greedy_decode(scores)[0].tolist())
 
 
-def ours(tokens: list[str], arpa: Path, hotwords: int = 0, **settings: Any) -> Read:
+def ours(
+    tokens: list[str], arpa: Path, hotwords: int = 0, with_words_said: bool = False, **settings: Any
+) -> Read:
     decoder = _decoder(tuple(tokens), arpa).replace(**settings)
-    chosen = _some_words(arpa, hotwords) if hotwords else []
+    if not hotwords:
+        return lambda scores: decoder.decode(scores)[0].text
+    chosen = _some_words(arpa, hotwords)
+    if with_words_said:
+        chosen += sorted({x for x in " ".join(prompts.in_letters().texts).split() if len(x) > 4})
     return lambda scores: decoder.decode(scores, hotwords=chosen)[0].text
 
 

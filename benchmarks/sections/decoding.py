@@ -23,10 +23,10 @@ import ctcx
 import prompts
 import sphinx_model
 from contenders import decoders
-from harness import DEBIAN_SHARE, Record, Settings
+from costs import cost_of
+from harness import Record, Settings, debian_data
 from prompts import HALVES
 from tables import MISSING, figure, mb, ms, number, ratio, select, table
-from worker import resident_bytes
 
 FRAMES_A_SECOND = 50
 PEERS = {  # each one's module, and its package
@@ -72,6 +72,7 @@ ROWS = {
         _flashlight(10, 3, 10),
         Row(f"{OURS.name}, with flashlight's weights", "ours", FLASHLIGHT_WEIGHTS),
     ],
+    "real pieces": WITH_A_MODEL,
     "pieces": WITH_A_MODEL,
     **{
         f"width {width}": [
@@ -88,7 +89,9 @@ ROWS = {
             for value in values
         ),
         Row("1 hotword", "ours", {"hotwords": 1}),
+        Row("10 hotwords", "ours", {"hotwords": 10}),
         Row("1,000 hotwords", "ours", {"hotwords": 1000}),
+        Row("those, and the words said", "ours", {"hotwords": 1000, "with_words_said": True}),
     ],
 }
 LONG = {"6 minutes": 360, "an hour": 3600, "ten hours": 36_000}
@@ -105,12 +108,24 @@ def _seconds(read: decoders.Read, scores: NDArray[np.float32]) -> float:
     return time.process_time() - start
 
 
+def _real_pieces() -> prompts.Prompts:
+    """With the blank first, and in the language model's capitals, as the peers need them."""
+    speech = prompts.in_real_pieces()
+    tokens = [token if token.startswith("<") else token.upper() for token in speech.tokens]
+    return prompts.Prompts(
+        np.roll(tokens, -speech.blank).tolist(),
+        [np.roll(scores, -speech.blank, axis=1) for scores in speech.scores],
+        [text.upper() for text in speech.texts],
+    )
+
+
 def _compare(arpa: Path, settings: Settings) -> list[Record]:
     letters = prompts.in_letters().part(slice(2 if settings.smoke else None))
     pieces = prompts.in_pieces(letters, decoders.model_at(arpa), 64 if settings.smoke else 1024)
+    speech_of = {"pieces": pieces, "real pieces": _real_pieces()}
     records = []
     for trial, rows in ROWS.items():
-        speech = pieces if trial == "pieces" else letters
+        speech = speech_of.get(trial, letters)
         tuning, held_out = (speech.part(half) for half in HALVES.values())
         readers = {
             name: getattr(decoders, decoder)(speech.tokens, arpa, **keywords)
@@ -132,11 +147,8 @@ def _compare(arpa: Path, settings: Settings) -> list[Record]:
 
 def _cost(call: Callable[[], Any]) -> tuple[Any, Record]:
     ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed would hide from the count
-    Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-    before, start = resident_bytes("VmRSS"), time.process_time()
-    result = call()
-    seconds = time.process_time() - start
-    return result, {"seconds": seconds, "peak_bytes": resident_bytes("VmHWM") - before}
+    result, seconds, peak_bytes = cost_of(call)
+    return result, {"seconds": seconds, "peak_bytes": peak_bytes}
 
 
 def _long(arpa: Path, seconds: int, streamed: bool) -> Record:
@@ -195,21 +207,24 @@ def _write_model(arpa: Path, smoke: bool) -> None:
         unigrams = "".join(f"-2\t{word}\t0\n" for word in words)
         arpa.write_text(
             f"\\data\\\nngram 1={len(words)}\nngram 2=1\n\n\\1-grams:\n{unigrams}\n"
-            "\\2-grams:\n-1\t<s> </s>\n\n\\end\\\n"
+            "\\2-grams:\n-1\t<s> </s>\n\n\\end\\\n",
+            encoding="utf-8",
         )
         return
-    source = DEBIAN_SHARE / "pocketsphinx/model/en-us/en-us.lm.bin"
-    if not source.exists():
-        raise ChildProcessError(f"this needs {source}, from Debian's pocketsphinx-en-us")
+    source = debian_data("pocketsphinx/model/en-us/en-us.lm.bin", "pocketsphinx-en-us")
     sphinx_model.write_arpa(source, arpa)
 
 
+def _words_in_halves(speech: prompts.Prompts) -> dict[str, int]:
+    return {name: len(" ".join(speech.part(x).texts).split()) for name, x in HALVES.items()}
+
+
 def measure(settings: Settings) -> dict[str, Any]:
-    speech = prompts.in_letters()
     installed = [package for peer, package in PEERS.items() if _is_installed(peer)]
     results: dict[str, Any] = {
         "peers": [f"{package} {importlib.metadata.version(package)}" for package in installed],
-        "words": {name: len(" ".join(speech.part(x).texts).split()) for name, x in HALVES.items()},
+        "words": _words_in_halves(prompts.in_letters()),
+        "words in real pieces": _words_in_halves(prompts.in_real_pieces()),
     }
     with tempfile.TemporaryDirectory() as folder:
         arpa = Path(folder) / "en-us.arpa"
@@ -229,7 +244,8 @@ def measure(settings: Settings) -> dict[str, Any]:
 
 def _comparison(results: dict[str, Any], trial: str, heading: str = "decoder") -> str:
     records = select(results["decoders"], trial=trial)
-    errors = [f"errors, {half}, of {words}" for half, words in results["words"].items()]
+    counts = results["words in real pieces" if trial == "real pieces" else "words"]
+    errors = [f"errors, {half}, of {words}" for half, words in counts.items()]
     return table(
         [heading, *errors, "CPU ms", "relative time"],
         (
@@ -266,6 +282,7 @@ def tables(results: dict[str, Any]) -> dict[str, str]:
     return {
         "decoding-peers": f"Peers: {', '.join(results['peers']) or 'none'}.",
         "decoding-letters": _comparison(results, "letters"),
+        "decoding-real-pieces": _comparison(results, "real pieces"),
         "decoding-pieces": _comparison(results, "pieces"),
         "decoding-settings": _comparison(results, "settings", "setting"),
         "decoding-labels": table(

@@ -28,7 +28,8 @@ PADDED = np.stack([CAT, np.vstack([GO, np.full((2, len(LETTERS)), np.nan, np.flo
     ],
 )
 def test_other_forms_of_the_same_logits(form):
-    assert DECODER.decode(form(CAT), top=2) == DECODER.decode(CAT, top=2)
+    logits = np.where(CAT < -30, -200, CAT)  # a probability of 0 in float32, which exp(-40) is not
+    assert DECODER.decode(form(logits), top=2) == DECODER.decode(logits, top=2)
 
 
 @pytest.mark.parametrize(
