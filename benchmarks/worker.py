@@ -19,7 +19,7 @@ import numpy as np
 import ctcx
 from contenders import Step, UnavailableError
 from contenders.numpy import exact_gradient
-from costs import resident_bytes, watch_memory  # noqa: F401
+from costs import watch_memory
 from harness import RECORDS_MARK, Record, Settings, Trial
 from shapes import (
     FURTHER_SHAPES,
