@@ -124,7 +124,8 @@ class BeamSearch {
 
   static constexpr Index kStepsPerPrefix = 64, kStepsPerPoll = 1 << 14;
   static constexpr std::size_t kFew = 48;  // more hypotheses than most frames have
-  static constexpr int kSelected = -1;     // in place of a prefix that has gone on to `beam_`
+  // Marks a hypothesis of `next_` that has gone on to `beam_`, so its prefix must not be released.
+  static constexpr int kSelected = -1;
 
   // What never changes about a prefix. It is not copied from frame to frame, since it is large.
   struct Prefix {
@@ -221,7 +222,7 @@ class BeamSearch {
           parent.child_label = old.label;
         }
       }
-      // A hotword's reward also pays for the frames up to the next label.
+      // A prefix that has just earned a hotword's reward needs no other.
       needs_hotword &= !state_of(old).ends_hotword;
       next_.push_back({.prefix = old.prefix,
                        .label = old.label,
@@ -250,7 +251,8 @@ class BeamSearch {
       std::pop_heap(labels_.begin(), labels_.end());
       labels_.pop_back();
       count_steps(std::ssize(beam_));
-      // A language model's tables are mostly out of the cache. This way, the waits overlap.
+      // A language model's tables are mostly out of the cache. Prefetching for all the parents
+      // first lets their misses overlap.
       bool has_parent = false;
       for_each_parent(label, [&](const Hypothesis& parent) CTCX_INLINE {
         scorer_.prefetch(state_of(parent), label.number);

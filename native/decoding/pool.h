@@ -16,7 +16,6 @@ class Pool {
     free_.reserve(expected);
   }
 
-  T& operator[](Id id) { return objects_[id]; }
   const T& operator[](Id id) const { return objects_[id]; }
 
   // An object that is not in use, with any contents. Asking for it may move the others.

@@ -88,12 +88,15 @@ class Segmenter {
   Segmenter(std::string kinds, bool spaced, bool marks_come_apart)
       : kinds_(std::move(kinds)), spaced_(spaced), marks_come_apart_(marks_come_apart) {}
 
+  bool is_inside_letters(const State& state) const {
+    return spaced_ && state.open == Kind::kLetter && !state.is_waiting();
+  }
+
   // Whether the byte is a letter that simply lengthens a run of letters, as most bytes are. Then
   // `read` would leave the state as it is.
   bool is_next_letter(const State& state, char byte) const {
     const auto code = std::uint8_t(byte);
-    return spaced_ && state.open == Kind::kLetter && !state.is_waiting() && code < 0x80 &&
-           kind_of(code) == Kind::kLetter;
+    return is_inside_letters(state) && code < 0x80 && kind_of(code) == Kind::kLetter;
   }
 
   // Reads one byte, and calls `visit(Character)` for each character whose kind is now certain.

@@ -205,8 +205,8 @@ class TextScorer {
     if (has_pending_word)
       state.bonus += word_score(lexicon_->look_ahead(state.words.letters), is_charged);
     if (!scoring_.hotwords) return;
-    state.at_hotword =
-        state.ends_hotword || state.match != ByteTrie::kRoot || state.segments.is_waiting();
+    state.at_hotword = state.ends_hotword || state.match != ByteTrie::kRoot ||
+                       !scoring_.segmenter->is_inside_letters(state.segments);
     const Hotwords::MatchInfo& info = scoring_.hotwords->info(state.match);
     const int charges = std::popcount(state.charged & latest(info.segments)) + is_charged;
     state.partial_reward = info.partial_reward > 0

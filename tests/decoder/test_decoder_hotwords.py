@@ -112,6 +112,14 @@ def test_a_hotword_reaches_unlikely_spaces_and_blanks(heard, text):
     assert PLAIN.decode(spoken(heard), hotwords=["kathy"])[0].text == text
 
 
+@pytest.mark.parametrize("sign", ",-")
+def test_a_hotword_may_begin_after_a_sign(sign):
+    alphabet = ctcx.Alphabet(["<pad>", " ", sign, *"abcx"])
+    for heard in ["x", {"c": 0, sign: -7}, *"ab"], ["x", sign, {"c": 0, "<pad>": -7}, *"ab"]:
+        (best,) = ctcx.Decoder(alphabet).decode(spoken(heard, alphabet), hotwords=["ab"])
+        assert best.text == f"x{sign}ab"
+
+
 def test_an_unlikely_piece_may_end_a_hotword():
     alphabet = ctcx.Alphabet(["<pad>", "▁ka", "thy", "▁lee", "s"])
     logits = spoken(["▁ka", "thy", {"s": 0, "▁lee": -8}, "s"], alphabet)

@@ -75,8 +75,8 @@ class Decoder:
         beam_margin: Hypotheses this far below the best are dropped.
         class_margin: Classes this far below their frame's best are not tried. Both margins widen by
             themselves where that is needed to find `top` texts, to reach a hotword, or to keep to a
-            closed vocabulary. For a hotword with a positive weight, this margin widens only for the
-            hypotheses that are spelling it.
+            closed vocabulary. For a hotword with a positive weight, this margin widens only where
+            a hotword has begun or could begin.
 
     Raises:
         ValueError: If the alphabet can spell none of the words of `lm` or of `vocabulary`, or those
@@ -194,12 +194,12 @@ class Decoder:
                 gives such a list for each sequence.
 
         Raises:
-            ValueError: For NaN or +inf in a frame that counts, for probabilities in place of
-                logits, for a V that is not `len(alphabet)`, and for a hotword that the alphabet
-                cannot spell, such as one with a digit that it lacks.
+            ValueError: For a frame that counts and has NaN, +inf or nothing but -inf, for
+                probabilities in place of logits, for a V that is not `len(alphabet)`, and for a
+                hotword that the alphabet cannot spell, such as one with a digit that it lacks.
         """
         plan = self._plan(top, hotwords, hotword_weight, context, top_margin)
-        # The search meets every score anyway, so only a fault is worth another pass, to name it.
+        # The search refuses bad scores itself. Only then are they checked again, to name the fault.
         arguments = logits, input_lengths, self._alphabet, time_major
         sequences, is_batch = sequences_of(*arguments, check=refuse_probabilities)
         try:

@@ -49,18 +49,18 @@ class LexiconAdapter:
             self._check_some_are_spelled(spellings, repr(lm))
         elif lm is None and vocabulary is not None:
             self._check_some_are_spelled(spellings, "the vocabulary")
-        pairs = list(zip(words, spellings, strict=True))
-        if lm is not None and vocabulary is not None:
-            allowed = set(map(self._spelling, vocabulary))
-            pairs = [pair for pair in pairs if pair[1] in allowed]
-        self.is_empty = not pairs
-        entries = [(word, form) for word, spelling in pairs for form in self._forms(spelling)]
+        allowed = None if lm is None or vocabulary is None else set(map(self._spelling, vocabulary))
+        listed, forms = [], []
+        for word, spelling in zip(words, spellings, strict=True):
+            if allowed is None or spelling in allowed:
+                for form in self._forms(spelling):
+                    listed.append(word.encode(errors="surrogateescape"))
+                    forms.append(_encoded(form))
+        del words, spellings  # they would add to the peak of memory while the trie is built
+        self.is_empty = not listed
+        folding = folding_of(characters, self._written_form)
         self.native = _core.Lexicon(
-            None if lm is None else lm._native,
-            segmenter,
-            folding_of(characters, self._written_form),
-            [word.encode(errors="surrogateescape") for word, _ in entries],
-            [_encoded(form) for _, form in entries],
+            None if lm is None else lm._native, segmenter, folding, listed, forms
         )
 
     def spelled(self, word: str) -> bytes:

@@ -3,16 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ctcx._api.host import host_logits as host_logits
 from ctcx._text.alphabet import Alphabet
 
 _ROUNDING_OF_A_SUM = 0.02  # enough for probabilities in bfloat16
-
-
-def check_logits(logits: NDArray[np.float32], alphabet: Alphabet, name: str = "logits") -> None:
-    """Checks the frames that count of one sequence, [T, V]."""
-    check_shape(logits, alphabet, name)
-    check_scores(logits, name)
 
 
 def check_shape(logits: NDArray[np.float32], alphabet: Alphabet, name: str) -> None:
