@@ -1,5 +1,7 @@
 """torch's GPU route over the emulated kernels. Its tensors of floats and bytes pass for a GPU's."""
 
+from types import SimpleNamespace
+
 import pytest
 
 import fake_gpu
@@ -20,7 +22,7 @@ def torch():
 @pytest.fixture
 def uploads(torch):
     """Puts the frontend on the emulated GPU while the list is in use, and notes each upload."""
-    from ctcx.frontends.torch import _memory
+    from ctcx.frontends.torch import _autograd, _memory
 
     def to_dlpack(tensor):
         capsule = torch.utils.dlpack.to_dlpack(tensor)
@@ -39,6 +41,9 @@ def uploads(torch):
         patch.setattr(_memory, "uploaded", uploaded)
         patch.setattr(_memory._private, "current_stream", lambda _: controls.stream)
         patch.setattr(_memory.TorchMemory, "cuda", property(lambda _: True, lambda *_: None), False)
+        # These tensors still answer to `is_cpu`. A GPU's do not, and so never meet the forecast.
+        no_forecast = SimpleNamespace(take=lambda: None, settle=lambda *_: None)
+        patch.setattr(_autograd, "FORECAST", no_forecast)
         yield noted
 
 
