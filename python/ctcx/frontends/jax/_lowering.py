@@ -74,7 +74,7 @@ def result_types(parameters: Parameters, operands: Sequence[Any]) -> list[Any]:
 
 def lower(context: Any, operands: Sequence[Any], parameters: Parameters) -> list[Any]:
     """The custom call, and all its results."""
-    multi_device, partitioned = _private.placement(context)
+    multi_device, partitioned, manual = _private.placement(context)
     divisible = partitioned and not parameters.flat
 
     def arranged(described: Sequence[Operand], types: Sequence[Any]) -> tuple[list[Any], list[Any]]:
@@ -95,6 +95,8 @@ def lower(context: Any, operands: Sequence[Any], parameters: Parameters) -> list
         target = _core.xla_planned_target
         types_out.append(_workspace_type(parameters, context.avals_in))
     partitioning = _partitioning(parameters.mapped + 1, types_in, types_out) if divisible else None
+    if manual and multi_device and not _private.uses_shardy():
+        partitioning = _manual_sharding(len(types_out))
     results = jax.ffi.ffi_lowering(target, extra_attributes=partitioning)(
         context.replace(avals_in=types_in, avals_out=types_out),
         *map(_transposed, operands, orders_in),
@@ -134,6 +136,12 @@ def _transposed(value: Any, order: list[int]) -> Any:
 
 def _transposed_type(array: Any, order: list[int]) -> Any:
     return jax.core.ShapedArray(tuple(array.shape[axis] for axis in order), array.dtype)
+
+
+def _manual_sharding(results: int) -> dict[str, Any]:
+    """GSPMD may fail to infer that a call within shard_map is manual, and then ends the process."""
+    each = ", ".join(["{manual}"] * results)
+    return {"mhlo.sharding": ir.StringAttr.get(each if results == 1 else f"{{{each}}}")}
 
 
 def _partitioning(batch_axes: int, inputs: list[Any], results: list[Any]) -> dict[str, Any]:

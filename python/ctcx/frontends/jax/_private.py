@@ -49,12 +49,14 @@ def auto_axes() -> Any:
 class Placement(NamedTuple):
     multi_device: bool  # the program may run on several devices
     partitioned: bool  # XLA may divide an operand among them
+    manual: bool = False  # a shard_map has divided them over its whole mesh
 
 
 def placement(lowering_context: Any) -> Placement:
     place: Any = getattr(lowering_context.module_context, "axis_context", None)
     if hasattr(place, "manual_axes") and hasattr(place, "mesh"):  # within shard_map
-        return Placement(place.mesh.size > 1, place.manual_axes != set(place.mesh.axis_names))
+        manual = place.manual_axes == set(place.mesh.axis_names)
+        return Placement(place.mesh.size > 1, not manual, manual)
     if hasattr(place, "num_devices"):
         return Placement(place.num_devices != 1, place.num_devices != 1)
     if type(place).__name__ == "ReplicaAxisContext":  # an older JAX's pmap
@@ -77,9 +79,14 @@ def runs_at_once_on(platform: str, lowering_context: Any) -> bool:
     return tuple(getattr(module, "platforms", ())) == (platform,) and not for_export
 
 
+def uses_shardy() -> bool:
+    """Whether XLA's partitioner is Shardy, and not the older GSPMD."""
+    return getattr(jax.config, "jax_use_shardy_partitioner", True)
+
+
 def shardy_dialect() -> Any:
-    """What writes a rule for XLA's partitioner, or None if the older one, GSPMD, is in use."""
-    if not getattr(jax.config, "jax_use_shardy_partitioner", True):
+    """What writes a rule for XLA's partitioner, or None if that is GSPMD."""
+    if not uses_shardy():
         return None
     name = "jax.extend.mlir.dialects.sdy"
     dialect = find(f"{name}:")
